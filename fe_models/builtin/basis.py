@@ -1,0 +1,61 @@
+"""The intact modes that reanalysis builds on, and the flexibility that they leave out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fe_models.builtin.lanczos import Eigenpairs
+from fe_models.builtin.structure import Structure
+from fe_models.modes import Probes
+from fe_models.pairing import Array, pair
+
+
+class Reanalysed(NamedTuple):
+    """Damaged modes, (families, severities, modes), and which families (families,) can be trusted.
+
+    ``shapes`` has a last axis of probes. ``modal`` has one of kept modes, and ``rest`` is the squared
+    mass norm of what lies outside them.
+    """
+
+    values: Array
+    shapes: Array
+    modal: Array
+    rest: Array
+    converged: Array
+
+
+class Basis:
+    """Rigid and flexible modes as mass-normalised rows, of which ``wanted`` are the ones to follow."""
+
+    def __init__(self, structure: Structure, kept: Eigenpairs, modes: Array, probes: Probes) -> None:
+        self.structure, self.rigid = structure, structure.rigid.shape[1]
+        self.values = np.append(np.zeros(self.rigid), kept.values)
+        self.vectors = np.hstack([structure.rigid, kept.vectors])  # (dofs, kept)
+        self.inertia = structure.mass @ self.vectors
+        self.wanted = modes + self.rigid
+        self.reader = probes.matrix(len(structure.model.mesh.points))
+        self.at_probes = (self.reader @ self.vectors).T
+        moving = self.vectors.reshape(-1, 6, len(self.values))[:, :3].reshape(-1, len(self.values))
+        self.mean_square = moving.T * structure.model.node_weights.repeat(3) @ moving
+        self.total_mass = structure.node_mass.sum()
+
+    def residual(self, loads: Array) -> Array:
+        """The static response (dofs, cases) that lies outside the kept modes."""
+        if self.rigid:
+            loads = loads - self.inertia[:, : self.rigid] @ (self.structure.rigid.T @ loads)
+        return self.outside(self.structure.deflect(loads))
+
+    def outside(self, motions: Array) -> Array:
+        motions -= self.vectors @ (self.inertia.T @ motions)
+        return motions
+
+    def follow(self, values: Array, vectors: Array) -> tuple[Array, Array]:
+        """Of eigenpairs (..., n) and (..., n, coordinates), take those that pair with the wanted modes."""
+        chosen = pair(vectors[..., self.wanted].mT ** 2)
+        vectors = np.take_along_axis(vectors, chosen[..., None], axis=-2)
+        own = vectors[..., np.arange(len(self.wanted)), self.wanted]
+        return np.take_along_axis(values, chosen, axis=-1), vectors * np.where(own < 0, -1, 1)[..., None]
+
+    def rms(self, found: Reanalysed) -> Array:
+        """The small part outside the kept modes counts as if the mass were spread evenly."""
+        return np.asarray(np.sqrt((found.modal @ self.mean_square * found.modal).sum(-1) + found.rest / self.total_mass))

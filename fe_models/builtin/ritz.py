@@ -1,0 +1,177 @@
+"""Reanalysis of any change, on the intact factor.
+
+A damaged mode is sought among the kept modes and a few correction vectors. Each correction is the intact
+structure's response to the force that is still out of balance (Davidson's method), and the work of that
+force estimates the error. One set of corrections serves every severity of a family, and several families
+advance together so that they share the passes through the factor.
+"""
+
+import numpy as np
+
+from fe_models.builtin.assembly import Block, Sparse, assemble
+from fe_models.builtin.basis import Basis, Reanalysed
+from fe_models.builtin.changes import Changes
+from fe_models.pairing import Array
+
+MAX_STEPS = 25
+VALUE_TOLERANCE = 1e-6  # on the eigenvalue, and
+SHAPE_TOLERANCE = 1e-3  # on the change of shape; both hold before the last correction, which is a margin
+
+
+def reanalyse(basis: Basis, changes: Changes, families: Array) -> Reanalysed:
+    """Iterate until every family has converged or `MAX_STEPS` are spent."""
+    space = _Space(basis, changes.blocks_of(families), len(families))
+    scales, kept = changes.scales[families], changes.kept[families]
+    shape = (*scales.shape, len(basis.wanted))
+    sizes = (), (basis.reader.shape[0],), (len(basis.values),), ()
+    values, shapes, modal, rest = (np.zeros(shape + size) for size in sizes)
+    converged, done = np.zeros((2, len(families)), bool)
+    for _ in range(MAX_STEPS):
+        found, vectors = space.solve(scales[space.active])
+        if done.any():
+            rows, m = space.active[done], len(basis.values)
+            values[rows], modal[rows] = found[done], vectors[done, ..., :m]
+            shapes[rows] = space.read(vectors, done)
+            rest[rows] = (vectors[done, ..., m:] @ space.mass[done, None, m:, m:] * vectors[done, ..., m:]).sum(-1)
+            # A mode that lost its identity may have a better partner outside this space.
+            own = modal[rows][..., basis.wanted] ** 2
+            converged[rows] = (np.maximum(own.sum(-1), own.max(-1)) > rest[rows]).all(axis=(1, 2))
+            if done.all():
+                break
+            space.keep(~done)
+            found, vectors = found[~done], vectors[~done]
+        weights = 1 / _allowed_residual(basis, found, vectors, kept[space.active])
+        done = space.correct(found, vectors * weights[..., None], scales[space.active]) <= 1
+    return Reanalysed(values, shapes, modal, rest, converged)
+
+
+def _allowed_residual(basis: Basis, values: Array, vectors: Array, kept: Array) -> Array:
+    """The energy norm of the residual at which each mode (families, severities, modes) is good enough."""
+    m = len(basis.values)
+    apart = np.abs(basis.values / basis.values[basis.wanted, None] - 1) > 0.05
+    change = (vectors[..., :m] ** 2 * (apart * basis.values)).sum(-1) + (vectors[..., m:] ** 2).sum(-1)
+    energy = np.clip(SHAPE_TOLERANCE**2 * change, 1e-16 * values, VALUE_TOLERANCE * values)
+    return np.asarray(np.sqrt(energy * kept[..., None]))
+
+
+class _Space:
+    """For each active family: the kept modes, then corrections that are orthonormal in the intact stiffness.
+
+    Corrections are stored by what is needed of them: their loads, inertia forces, patch and probe values.
+    """
+
+    def __init__(self, basis: Basis, blocks: list[tuple[Array, Block]], count: int) -> None:
+        self.basis, self.active, self.count = basis, np.arange(count), count
+        self.dofs, self.real, self.stiffness_change, self.mass_change = _patches(blocks, count, len(basis.vectors) // 6)
+        self.on_patch = basis.vectors[self.dofs].mT  # (families, vectors, patch dofs)
+        self.mass = np.tile(np.eye(len(basis.values)), (count, 1, 1))
+        self.changes = [self._apply(c, self.on_patch) @ self.on_patch.mT for c in (self.stiffness_change, self.mass_change)]
+        # Per step: (families, 2 * modes, dofs) loads then inertia forces, and (families, modes, probes).
+        self.forces: list[Array] = []
+        self.at_probes: list[Array] = []
+        self.slots: list[Array] = []  # where each step stored the families that are active now
+
+    def _apply(self, change: Sparse, motions: Array) -> Array:
+        """The forces (families, vectors, patch dofs) of a change under patch motions of that shape."""
+        if not change.nnz:
+            return np.zeros(motions.shape)
+        padded = np.zeros((self.count, *motions.shape[:0:-1]))
+        padded[self.active] = motions.mT
+        return np.asarray((change @ padded.reshape(-1, motions.shape[1])).reshape(padded.shape)[self.active].mT)
+
+    def solve(self, scales: Array) -> tuple[Array, Array]:
+        """Eigenvalues (families, severities, modes) and their mass-normalised coordinates in the space."""
+        basis, m, size = self.basis, len(self.basis.values), self.mass.shape[-1]
+        stiffness_change, mass_change = (change[:, None] * scales[..., None, None] for change in self.changes)
+        mass, shift = self.mass[:, None] + mass_change, basis.values[basis.rigid] * bool(basis.rigid)
+        stiffness = np.diag(np.append(basis.values, np.ones(size - m))) + stiffness_change + shift * mass
+        whiten = np.linalg.inv(np.linalg.cholesky(stiffness))
+        inverse, mixes = np.linalg.eigh(whiten @ mass @ whiten.mT)
+        lowest = slice(size - m, size - basis.rigid)
+        inverse = np.maximum(inverse[..., lowest], 1e-300)
+        return basis.follow(1 / inverse - shift, mixes[..., lowest].mT @ whiten / np.sqrt(inverse)[..., None])
+
+    def correct(self, values: Array, weighted: Array, scales: Array) -> Array:
+        """Add one correction per mode, for its residual summed over the severities with their weights.
+
+        Returns:
+            (families,) the largest weighted residual energy before the correction.
+        """
+        basis, m, (count, _, modes, _) = self.basis, len(self.basis.values), weighted.shape
+        elastic, inertial = weighted.sum(1), (weighted * values[..., None]).sum(1)
+        loads = (elastic[..., :m] * basis.values - inertial[..., :m]).reshape(-1, m) @ basis.inertia.T
+        loads = loads.reshape(count, modes, -1)
+        for step, (forces, slots) in enumerate(zip(self.forces, self.slots)):
+            mine = slice(m + step * modes, m + (step + 1) * modes)
+            loads += _times(np.concatenate([elastic[..., mine], -inertial[..., mine]], axis=-1), forces, slots)
+        scaled = weighted * scales[..., None, None]
+        on_patch = self._apply(self.stiffness_change, scaled.sum(1) @ self.on_patch)
+        on_patch -= self._apply(self.mass_change, (scaled * values[..., None]).sum(1) @ self.on_patch)
+        family, slot = np.nonzero(self.real)
+        loads[family, :, self.dofs[family, slot]] += on_patch[family, :, slot]
+
+        response = basis.outside(basis.structure.deflect(np.ascontiguousarray(loads.reshape(count * modes, -1).T)))
+        motions, inertia, seen = (a.T.reshape(count, modes, -1) for a in (response, basis.structure.mass @ response, basis.reader @ response))
+        energy = loads @ motions.mT
+        norms, axes = np.linalg.eigh(energy)
+        useful = norms > np.maximum(1e-3, 1e-9 * norms[:, -1:])
+        turn = axes.mT * (useful / np.sqrt(np.abs(norms) + 1e-300))[..., None]
+        forces = np.empty((count, 2 * modes, loads.shape[-1]))
+        np.matmul(turn, loads, out=forces[:, :modes])
+        np.matmul(turn, inertia, out=forces[:, modes:])
+        self.forces.append(forces)
+        self.at_probes.append(turn @ seen)
+        self.slots.append(np.arange(count))
+
+        coupling = [_times(None, f[:, modes:], s, motions.mT) for f, s in zip(self.forces, self.slots)]
+        self.mass = _bordered(self.mass, np.concatenate([np.zeros((count, m, modes)), *coupling], axis=1) @ turn.mT)
+        new = turn @ np.take_along_axis(motions, self.dofs[:, None], axis=-1)
+        self.on_patch = np.concatenate([self.on_patch, new], axis=1)
+        changes = zip(self.changes, (self.stiffness_change, self.mass_change))
+        self.changes = [_bordered(old, self.on_patch @ self._apply(change, new).mT) for old, change in changes]
+        return np.asarray(np.einsum("fii->fi", energy).max(1))
+
+    def read(self, vectors: Array, which: Array) -> Array:
+        """(families, severities, modes, probes) for the active families in the mask ``which``."""
+        m, chosen = len(self.basis.values), vectors[which]
+        corrections = np.concatenate([seen[slots[which]] for seen, slots in zip(self.at_probes, self.slots)], axis=1)
+        return np.asarray(chosen[..., :m] @ self.basis.at_probes + chosen[..., m:] @ corrections[:, None])
+
+    def keep(self, mask: Array) -> None:
+        self.active, self.dofs, self.real = self.active[mask], self.dofs[mask], self.real[mask]
+        self.on_patch, self.mass = self.on_patch[mask], self.mass[mask]
+        self.changes, self.slots = [c[mask] for c in self.changes], [s[mask] for s in self.slots]
+
+
+def _times(left: Array | None, stored: Array, slots: Array, right: Array | None = None) -> Array:
+    """``left @ stored[slots]`` or ``stored[slots] @ right``, without copying long vectors."""
+    if len(slots) == len(stored) or stored.shape[-1] < 2000:
+        stored = stored if len(slots) == len(stored) else stored[slots]
+        return np.asarray(left @ stored if right is None else stored @ right)
+    if right is None:
+        assert left is not None
+        return np.array([factor @ stored[slot] for factor, slot in zip(left, slots)])
+    return np.array([stored[slot] @ factor for factor, slot in zip(right, slots)])
+
+
+def _bordered(matrix: Array, columns: Array) -> Array:
+    """Symmetric matrices grown by ``columns``, which run through the new rows too."""
+    grown, old = np.empty((len(matrix), columns.shape[1], columns.shape[1])), matrix.shape[1]
+    grown[:, :old, :old], grown[:, :, old:], grown[:, old:] = matrix, columns, columns.mT
+    return grown
+
+
+def _patches(blocks: list[tuple[Array, Block]], count: int, node_count: int) -> tuple[Array, Array, Sparse, Sparse]:
+    """Each family's degrees of freedom (families, most), a mask of those that are not padding, and the
+    changes of stiffness and mass as block-diagonal matrices on them."""
+    blocks = blocks or [(np.zeros(1, int), Block(np.zeros((1, 1), int), np.zeros((1, 6, 6)), np.zeros((1, 6, 6))))]
+    keys = [owner[:, None] * node_count + block.nodes for owner, block in blocks]
+    distinct = np.unique(np.concatenate([key.ravel() for key in keys]))
+    family, node = np.divmod(distinct, node_count)
+    slot = np.arange(len(family)) - np.searchsorted(family, family)
+    nodes = np.full((count, slot.max() + 1), -1)
+    nodes[family, slot] = node
+    place = family * nodes.shape[1] + slot
+    local = (block._replace(nodes=place[np.searchsorted(distinct, key)]) for key, (_, block) in zip(keys, blocks))
+    stiffness, mass, _ = assemble(local, nodes.size)
+    return (6 * nodes[..., None] + np.arange(6)).reshape(count, -1), (nodes >= 0).repeat(6, axis=1), stiffness, mass

@@ -1,0 +1,109 @@
+"""Reanalysis of one weakened element, at a cost that does not grow with the model.
+
+Outside the kept modes the structure is taken as massless. Its flexibility across the element comes from
+the selected inverse, Woodbury's identity condenses it onto the kept modes, and reciprocity gives the
+probes' values. Random inertia loads estimate what the neglected mass would change; where that is too
+much, the family is marked as not converged.
+"""
+
+import numpy as np
+
+from fe_models.builtin.assembly import Block
+from fe_models.builtin.basis import Basis, Reanalysed
+from fe_models.mesh import rigid_transfer
+from fe_models.pairing import Array
+
+TRIALS = 8  # random loads; the tolerances leave room for the scatter of so few
+VALUE_TOLERANCE, SHAPE_TOLERANCE = 4e-7, 4e-4
+
+
+class Woodbury:
+    """The tables that all single-element scenarios of a sweep share."""
+
+    def __init__(self, basis: Basis) -> None:
+        self.basis, structure = basis, basis.structure
+        self.unknown, self.flexibility = structure.near_flexibility
+        # The residual flexibility is the factor's inverse less vectors @ update.T and its transpose.
+        response = structure.deflect(basis.inertia)
+        self.update = response - basis.vectors @ (basis.inertia.T @ response) / 2
+        lumped = structure.mass.diagonal().reshape(-1, 6)
+        lumped[:, :3] = structure.node_mass[:, None]
+        noise = np.random.default_rng(0).standard_normal((lumped.size, TRIALS))
+        self.trials = self._exact_residual(noise * np.sqrt(np.abs(lumped).reshape(-1, 1) / TRIALS))
+        self.cutoff = basis.values[-1]
+        ratio = min(basis.values[basis.wanted].max() / self.cutoff, 0.5)
+        self.terms = int(np.ceil(np.log(4e-3) / np.log(ratio)))
+        self.influence = None
+        if np.prod(basis.reader.shape) * (self.terms + 1) < 8e7 and basis.reader.shape[0] < 300:
+            self.influence = np.stack(self._series(basis.reader.T.toarray(), self.terms + 1), axis=1)
+
+    def _exact_residual(self, loads: Array) -> Array:
+        basis = self.basis
+        return basis.outside(basis.structure.deflect(loads - basis.inertia @ (basis.vectors.T @ loads)))
+
+    def _series(self, loads: Array, terms: int) -> list[Array]:
+        """The residual response to harmonic loads, as coefficients of the powers of the eigenvalue."""
+        series = [self.basis.residual(loads)]
+        for _ in range(terms - 1):
+            series.append(self.basis.outside(self.basis.structure.deflect(self.basis.structure.mass @ series[-1])))
+        return series
+
+    def _powers(self, values: Array, terms: int) -> Array:
+        """(..., terms) factors of the series; the last stands in for the geometric tail as well."""
+        powers: Array = values[..., None] ** np.arange(terms)
+        powers[..., -1] /= 1 - np.minimum(values / self.cutoff, 0.9) * (terms > 1) / 1.5
+        return powers
+
+    def reanalyse(self, block: Block, scales: Array) -> Reanalysed:
+        """Modes for elements of one type, each scaled in turn by its row of ``scales``."""
+        basis, count, m = self.basis, len(scales), len(self.basis.values)
+        dofs = (6 * block.nodes[..., None] + np.arange(6)).reshape(count, -1)
+        # Motion relative to the first node: rigid motion, which is far larger, must not reach the solve.
+        points = basis.structure.model.mesh.points[block.nodes]
+        carried = rigid_transfer(points[:, 1:] - points[:, :1]).reshape(count, -1, 6)
+        identity = np.eye(carried.shape[1])
+        relative = np.concatenate([-carried, np.broadcast_to(identity, (count, *identity.shape))], axis=-1)
+        modal, update, trials = (relative @ table[dofs] for table in (basis.vectors, self.update, self.trials))
+        whole = relative @ self._flexibility(dofs) @ relative.mT
+        residual = whole - modal @ update.mT - update @ modal.mT
+
+        change = block.stiffness[:, None, 6:, 6:] * scales[..., None, None]
+        forces = np.linalg.solve(identity + change @ residual[:, None], change @ np.dstack([modal, trials])[:, None])
+        values, mixes = np.linalg.eigh(np.diag(basis.values) + modal.mT[:, None] @ forces[..., :m])
+        values, mixes = basis.follow(values[..., basis.rigid :], mixes.mT[..., basis.rigid :, :])
+        loads = -mixes @ forces[..., :m].mT  # (elements, severities, modes, relative dofs)
+
+        sampled = loads @ trials[:, None]
+        rest = (sampled**2).sum(-1)
+        error = values[..., None] * sampled @ forces[..., m:].mT
+        error_energy, energy = ((f @ whole[:, None] * f).sum(-1) for f in (error, loads))
+        good = (rest < VALUE_TOLERANCE) & (error_energy <= SHAPE_TOLERANCE**2 * np.abs(energy) + 1e-20 * values)
+        converged = (good & (values < self.cutoff / 2)).all(axis=(1, 2))
+        shapes = mixes @ basis.at_probes
+        if converged.any():
+            nodal = loads[converged] @ relative[converged, None]
+            shapes[converged] += self._response(dofs[converged], nodal, values[converged])
+        return Reanalysed(values, shapes, mixes, rest, converged)
+
+    def _flexibility(self, dofs: Array) -> Array:
+        unknown = self.unknown[dofs]
+        low, high = (f(unknown[:, :, None], unknown[:, None, :]) for f in (np.minimum, np.maximum))
+        entries = np.zeros(low.shape)
+        if (free := low >= 0).any():
+            entries[free] = self.flexibility[low[free], high[free]]
+        return entries
+
+    def _response(self, dofs: Array, loads: Array, values: Array) -> Array:
+        """(elements, severities, modes, probes) under nodal ``loads`` that vibrate at ``values``."""
+        if self.influence is not None:
+            terms, probes = self.influence.shape[1:]
+            series = loads @ self.influence[dofs].reshape(len(dofs), 1, -1, terms * probes)
+            return np.asarray((self._powers(values, terms)[..., None, :] @ series.reshape(*values.shape, terms, -1))[..., 0, :])
+        cases = np.arange(values.size).reshape(*values.shape, 1)
+        rows, response = np.broadcast_to(dofs[:, None, None], loads.shape), np.empty((values.size, self.basis.reader.shape[0]))
+        powers = self._powers(values.ravel(), self.terms)
+        for part in np.array_split(np.arange(values.size), 1 + values.size // 49):
+            spread = np.zeros((len(self.unknown), len(part)))
+            spread[rows.reshape(cases.size, -1)[part], (part - part[0])[:, None]] = loads.reshape(cases.size, -1)[part]
+            response[part] = sum(self.basis.reader @ term * powers[part, k] for k, term in enumerate(self._series(spread, self.terms))).T  # type: ignore[union-attr]
+        return response.reshape(*values.shape, -1)

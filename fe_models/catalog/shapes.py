@@ -1,0 +1,51 @@
+"""Structured meshes: mapped surfaces and straight members, joined where their nodes meet."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fe_models.mesh import KINDS, NODE_COUNT, Mesh
+from fe_models.pairing import Array
+
+Part = tuple[str, Array]  # a cell type, and every cell's points (cells, nodes, 3)
+
+_LAYOUTS = {  # node positions in a cell of the grid, in halves
+    "quad": [[(0, 0), (2, 0), (2, 2), (0, 2)]],
+    "quad8": [[(0, 0), (2, 0), (2, 2), (0, 2), (1, 0), (2, 1), (1, 2), (0, 1)]],
+    "triangle": [[(0, 0), (2, 0), (2, 2)], [(0, 0), (2, 2), (0, 2)]],
+    "triangle6": [[(0, 0), (2, 0), (2, 2), (1, 0), (2, 1), (1, 1)], [(0, 0), (2, 2), (0, 2), (1, 1), (1, 2), (0, 1)]],
+}
+
+
+def surface(place: Callable[[Array, Array], Sequence[ArrayLike]], us: ArrayLike, vs: ArrayLike, cell: str = "quad") -> Part:
+    """Cells between the grid lines ``us`` and ``vs``, mapped to x, y and z by ``place(u, v)``."""
+    layout = np.array(_LAYOUTS[cell]) / 2
+    u, v = (np.asarray(lines, float) for lines in (us, vs))
+    at_u = u[:-1, None, None, None] + np.diff(u)[:, None, None, None] * layout[..., 0]
+    at_v = v[None, :-1, None, None] + np.diff(v)[None, :, None, None] * layout[..., 1]
+    points = np.stack(np.broadcast_arrays(at_u, *place(*np.broadcast_arrays(at_u, at_v)))[1:], axis=-1)
+    return cell, points.reshape(-1, NODE_COUNT[KINDS[cell]], 3)
+
+
+def plate(length: float, width: float, along: int, across: int, cell: str = "quad") -> Part:
+    return surface(lambda x, y: (x, y, 0), np.linspace(0, length, along + 1), np.linspace(0, width, across + 1), cell)
+
+
+def line(start: ArrayLike, end: ArrayLike, count: int, cell: str = "line") -> Part:
+    stations = np.arange(count)[:, None] + np.array([0, 1, 0.5])[: NODE_COUNT[KINDS[cell]]]
+    return cell, np.asarray(start) + stations[..., None] / count * np.subtract(end, start)
+
+
+def join(*parts: Part, **named: Sequence[Part]) -> Mesh:
+    """One mesh with coincident nodes merged. Keyword arguments become element sets."""
+    groups: Mapping[str, Sequence[Part]] = {"": parts, **named}
+    cells = [part for group in groups.values() for part in group]
+    points = np.vstack([xyz.reshape(-1, 3) for _, xyz in cells])
+    keys = np.round(points / np.ptp(points) * 1e7 + 0.123)
+    _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    nodes = np.split(np.argsort(np.argsort(first))[inverse.ravel()], np.cumsum([xyz.size // 3 for _, xyz in cells]))
+    mesh = Mesh.from_cells(points[np.sort(first)], [(cell, rows) for (cell, _), rows in zip(cells, nodes)])
+    counts = np.cumsum([sum(len(xyz) for _, xyz in group) for group in groups.values()])
+    return replace(mesh, element_sets=dict(zip(named, np.split(np.arange(len(mesh.cells)), counts)[1:])))

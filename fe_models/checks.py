@@ -1,0 +1,109 @@
+"""Faults in a model that would give a wrong answer, found before any solver runs."""
+
+import numpy as np
+
+from fe_models.errors import InputError
+from fe_models.laminates import ShellSection
+from fe_models.mesh import unit
+from fe_models.model import Model
+from fe_models.pairing import Array
+
+
+def check_model(model: Model) -> None:
+    """Raise an `InputError` that names the elements or nodes at fault."""
+    _check_sections(model)
+    _check_shapes(model)
+    if model.source is None:  # an archive means to MAPDL exactly what it says
+        _check_normals(model)
+        _check_repeats(model)
+        if not model.keep_coincident:
+            _check_coincident(model)
+
+
+def _check_sections(model: Model) -> None:
+    """A line without a section is a marker if it is in a set and lies on the structure."""
+    mesh = model.mesh
+    named = np.zeros(len(mesh.cells), bool)
+    for rows in mesh.element_sets.values():
+        named[rows] = True
+    sides = np.sort(np.vstack([mesh.edges[:, 1:], mesh.cells[model.present & mesh.is_line, :2]]))
+    lines = np.flatnonzero(mesh.is_line & named & ~model.present)
+    keys = np.array([len(mesh.points), 1])
+    bare = ~model.present
+    bare[lines[np.isin(np.sort(mesh.cells[lines, :2]) @ keys, sides @ keys)]] = False
+    mends = [
+        (mesh.is_surface, "no section; add them to a [[shells]] block"),
+        (mesh.is_line, "no section; add them to a [[beams]] block"),
+        (bare, "solids run only on MAPDL, from an Ansys archive"),
+    ]
+    for kind, mend in mends:
+        if (bare & kind).any():
+            raise InputError(f"{mesh.name_elements(bare & kind)}: {mend}")
+
+
+def _check_shapes(model: Model) -> None:
+    mesh = model.mesh
+    if (flat := model.present & (mesh.sizes <= 1e-20 * mesh.span) & mesh.is_line).any():
+        raise InputError(f"{mesh.name_elements(flat)}: zero length; merge the nodes, or use a spring")
+    owner, start, end = mesh.edges.T
+    side = mesh.points[end] - mesh.points[start]
+    following = np.arange(len(owner)) + 1
+    following[np.append(owner[1:] != owner[:-1], True)[: len(owner)]] = np.unique(owner, return_index=True)[1]
+    turn = (np.cross(unit(side), unit(side[following])) * unit(mesh.vectors[owner])).sum(1)
+    bad = (turn < -1e-6) | ~side.any(1) | (mesh.sizes[owner] < 1e-10 * (side**2).sum(1))
+    if len(rows := np.unique(owner[bad & model.where(ShellSection)[owner]])):
+        raise InputError(f"{mesh.name_elements(rows)}: inverted, concave or of zero area; mend the mesh there")
+
+
+def _check_repeats(model: Model) -> None:
+    rows = np.flatnonzero(model.present)
+    keys = np.column_stack([np.sort(model.mesh.cells[rows]), model.section_index[rows]])
+    order = np.lexsort(keys.T)
+    if len(twice := rows[order[1:][(np.diff(keys[order], axis=0) == 0).all(1)]]):
+        raise InputError(f"{model.mesh.name_elements(twice)}: the same nodes as another element; delete the copy")
+
+
+def _check_normals(model: Model) -> None:
+    """Neighbours of one offset or unsymmetric section must agree on which side is the top."""
+    sided = np.array([isinstance(s, ShellSection) and s.is_sided for s in model.sections] + [False])
+    if not sided.any():
+        return
+    mesh = model.mesh
+    order = np.argsort(mesh.edge_labels, kind="stable")
+    labels, (owner, start, _) = mesh.edge_labels[order], mesh.edges[order].T
+    paired = (labels[1:] == labels[:-1]) & (np.bincount(labels)[labels[1:]] == 2)
+    section = model.section_index[owner]
+    clash = paired & (start[1:] == start[:-1]) & (section[1:] == section[:-1]) & sided[section[1:]]
+    if clash.any():
+        rows, counts = np.unique([owner[1:][clash], owner[:-1][clash]], return_counts=True)
+        raise InputError(
+            f"{mesh.name_elements(rows[np.argsort(-counts, kind='stable')])}: neighbouring normals are flipped, "
+            "which matters for an offset or an unsymmetric lay-up; orient the normals in the mesher"
+        )
+
+
+def _check_coincident(model: Model) -> None:
+    mesh = model.mesh
+    joined = [node for part in (*model.springs, *model.links) if len(part.nodes) > 1 for node in part.nodes]
+    nodes = mesh.nodes_of(model.present)
+    size = np.where(mesh.is_line, mesh.sizes, np.sqrt(mesh.sizes))[model.present].min()
+    for first, second in _close_pairs(mesh.points[nodes], min(1e-6 * mesh.span, 1e-2 * size), np.isin(nodes, joined)):
+        ids = mesh.node_ids[nodes[[first, second]]]
+        raise InputError(
+            f"nodes {ids.min()} and {ids.max()} are coincident at {mesh.points[nodes[first]].tolist()} but not "
+            "merged; merge them, join them by a spring or link, or set keep_coincident = true in [model]"
+        )
+
+
+def _close_pairs(points: Array, tolerance: float, joined: Array) -> list[tuple[int, int]]:
+    """Pairs of close points, not both joined. Sorted along an oblique line, they are near neighbours."""
+    along = points @ unit([1, np.sqrt(2), np.pi])
+    order = np.argsort(along)
+    for step in range(1, len(points)):
+        first, second = order[:-step], order[step:]
+        if not (near := along[second] - along[first] < tolerance).any():
+            break
+        near &= (np.linalg.norm(points[first] - points[second], axis=1) < tolerance) & ~(joined[first] & joined[second])
+        if near.any():
+            return list(zip(first[near], second[near]))
+    return []

@@ -1,0 +1,177 @@
+"""Nodes, cells and named sets, under the user's own numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fe_models.errors import InputError, listing
+from fe_models.pairing import Array
+
+# Cells go by their VTK type numbers and node order.
+LINE, TRIANGLE, QUAD, LINE3, TRIANGLE6, QUAD8 = 3, 5, 9, 21, 22, 23
+TETRA, HEXAHEDRON = 10, 12
+KINDS = {"line": LINE, "line3": LINE3, "triangle": TRIANGLE, "quad": QUAD}
+KINDS |= {"triangle6": TRIANGLE6, "quad8": QUAD8, "tetra": TETRA, "hexahedron": HEXAHEDRON}
+NODE_COUNT = {LINE: 2, LINE3: 3, TRIANGLE: 3, QUAD: 4, TRIANGLE6: 6, QUAD8: 8, TETRA: 4, HEXAHEDRON: 8}
+CORNER_COUNT = NODE_COUNT | {LINE3: 2, TRIANGLE6: 3, QUAD8: 4}
+MAX_NODES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """An immutable mesh. Code addresses nodes and elements by row; messages and files use the ids.
+
+    Attributes:
+        points: (nodes, 3) coordinates.
+        cells: (elements, 8) node rows, padded with -1. Solids keep their corners only.
+        kinds: (elements,) VTK cell types.
+        node_ids, element_ids: the user's numbers.
+        node_sets, element_sets: rows by name.
+    """
+
+    points: Array
+    cells: Array
+    kinds: Array
+    node_ids: Array
+    element_ids: Array
+    node_sets: Mapping[str, Array] = field(default_factory=dict)
+    element_sets: Mapping[str, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.points) > MAX_NODES:
+            raise InputError(f"the mesh has {len(self.points):,} nodes; the limit is {MAX_NODES:,}")
+        if not len(self.cells):
+            raise InputError("the mesh has no line, surface or solid elements")
+        for noun, ids in ("node", self.node_ids), ("element", self.element_ids):
+            numbers, counts = np.unique(ids, return_counts=True)
+            if (counts > 1).any():
+                raise InputError(f"{listing(noun, numbers[counts > 1])} defined twice; renumber the mesh")
+        if (bad := ~np.isfinite(self.points).all(1)).any():
+            raise InputError(f"{self.name_nodes(bad)}: the coordinates are not finite")
+        if (bad := (self.cells >= len(self.points)).any(1)).any():
+            raise InputError(f"{self.name_elements(bad)}: a node is not in the mesh")
+
+    @classmethod
+    def from_cells(cls, points: ArrayLike, blocks: Sequence[tuple[str, ArrayLike]], **more: Any) -> "Mesh":
+        """A mesh from points and blocks such as ``("quad", rows)``, numbered from 1 unless ids are given."""
+        xyz = np.asarray(points, float)
+        tables = [np.asarray(rows, int).reshape(-1, NODE_COUNT[KINDS[name]]) for name, rows in blocks]
+        padded = [np.pad(t, ((0, 0), (0, 8 - t.shape[1])), constant_values=-1) for t in tables]
+        kinds = np.repeat([KINDS[name] for name, _ in blocks], [len(t) for t in tables]).astype(int)
+        more = {"node_ids": np.arange(len(xyz)) + 1, "element_ids": np.arange(len(kinds)) + 1} | more
+        cells = np.vstack([np.empty((0, 8), int), *padded])
+        return cls(np.pad(xyz, ((0, 0), (0, 3 - xyz.shape[1]))), cells, kinds, **more)
+
+    @cached_property
+    def is_line(self) -> Array:
+        return np.isin(self.kinds, (LINE, LINE3))
+
+    @cached_property
+    def is_surface(self) -> Array:
+        return np.isin(self.kinds, (TRIANGLE, QUAD, TRIANGLE6, QUAD8))
+
+    @cached_property
+    def span(self) -> float:
+        """Diagonal of the box around the nodes that elements use."""
+        return float(np.linalg.norm(np.ptp(self.points[self.nodes_of(slice(None))], axis=0)))
+
+    @cached_property
+    def corners(self) -> Array:
+        """(elements, 8) corner nodes in order, padded with -1."""
+        counts = np.zeros(max(CORNER_COUNT) + 1, int)
+        counts[list(CORNER_COUNT)] = list(CORNER_COUNT.values())
+        return np.where(np.arange(8) < counts[self.kinds, None], self.cells, -1)
+
+    @cached_property
+    def centroids(self) -> Array:
+        used = (self.corners >= 0)[..., None]
+        return np.asarray((self.points[self.corners] * used).sum(1) / used.sum(1))
+
+    @cached_property
+    def vectors(self) -> Array:
+        """(elements, 3): the chord of a line, the area times the normal of a surface."""
+        a, b, c, d = self.points[np.where(self.corners >= 0, self.corners, self.corners[:, :1])[:, :4].T]
+        return np.where(self.is_line[:, None], b - a, np.cross(c - a, d - b) / 2)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Length of each line, area of each surface, and a face's worth of each solid."""
+        sizes: Array = np.linalg.norm(self.vectors, axis=1)
+        return sizes
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each element's part of the structure. Among shells, a beam counts as a strip one shell wide."""
+        width = np.sqrt(self.sizes[~self.is_line].mean()) if not self.is_line.all() else 1.0
+        return np.asarray(self.sizes * np.where(self.is_line, width, 1.0))
+
+    @cached_property
+    def edges(self) -> Array:
+        """(edges, 3): the element and the two corner nodes of every side of every surface cell."""
+        rows = np.flatnonzero(self.is_surface)
+        start = self.corners[rows, :4]
+        end = np.roll(start, -1, axis=1)
+        end = np.where(end < 0, start[:, :1], end)
+        table = np.stack([np.broadcast_to(rows[:, None], start.shape), start, end], axis=-1)
+        return np.asarray(table[start >= 0])
+
+    @cached_property
+    def edge_labels(self) -> Array:
+        """One label per row of ``edges``, shared by sides that join the same two nodes."""
+        ends = np.sort(self.edges[:, 1:])
+        return np.unique(ends[:, 0] * len(self.points) + ends[:, 1], return_inverse=True)[1]
+
+    @cached_property
+    def _id_order(self) -> dict[str, Array]:
+        return {"node": np.argsort(self.node_ids), "element": np.argsort(self.element_ids)}
+
+    def rows(self, noun: str, ids: ArrayLike) -> Array:
+        """Rows of the nodes or elements (``noun``) that carry these ids."""
+        known, order = self.node_ids if noun == "node" else self.element_ids, self._id_order[noun]
+        wanted = np.asarray(ids, int)
+        rows: Array = order[np.minimum(known.searchsorted(wanted, sorter=order), len(known) - 1)]
+        if (absent := known[rows] != wanted).any():
+            raise InputError(f"the mesh has no {listing(noun, np.unique(wanted[absent]))}")
+        return rows
+
+    def nodes_of(self, elements: Array | slice) -> Array:
+        cells = self.cells[elements]
+        return np.unique(cells[cells >= 0])
+
+    def lumped(self, values: Array) -> Array:
+        """Share one value per element evenly among its nodes."""
+        used = self.cells >= 0
+        return np.bincount(self.cells[used], np.repeat(values / used.sum(1), used.sum(1)), len(self.points))
+
+    def normals_at(self, nodes: Array) -> Array:
+        """(nodes, 3) unit surface normals, zero off the shells. A flipped neighbour does not cancel."""
+        rows, slots = np.nonzero((self.cells >= 0) & self.is_surface[:, None])
+        owner, vectors = self.cells[rows, slots], self.vectors[rows]
+        first, total = np.zeros((2, *self.points.shape))
+        first[owner[::-1]] = vectors[::-1]
+        np.add.at(total, owner, vectors * np.where((vectors * first[owner]).sum(1) < 0, -1, 1)[:, None])
+        return unit(total[nodes])
+
+    def name_nodes(self, rows: Array | Sequence[int]) -> str:
+        return listing("node", self.node_ids[rows])
+
+    def name_elements(self, rows: Array | Sequence[int]) -> str:
+        return listing("element", self.element_ids[rows])
+
+
+def unit(vectors: ArrayLike) -> Array:
+    """Scale along the last axis to length one; zero stays zero."""
+    values = np.asarray(vectors, float)
+    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-300))
+
+
+def rigid_transfer(arms: ArrayLike) -> Array:
+    """(..., 6, 6): the motion of points at ``arms`` (..., 3) from a node to which they are rigidly tied."""
+    arm = np.asarray(arms, float)
+    transfer = np.tile(np.eye(6), (*arm.shape[:-1], 1, 1))
+    transfer[..., :3, 3:] = np.cross(arm[..., None, :], np.eye(3))
+    return transfer

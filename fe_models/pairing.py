@@ -1,0 +1,34 @@
+"""Modal assurance criterion (MAC) and mode pairing, on plain arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+REPEATED = 5e-3  # modes closer than this in frequency mix freely in a test
+
+
+def mac(first: Array, second: Array) -> Array:
+    """MAC of shapes (..., a, points) against shapes (..., b, points), as (..., a, b)."""
+    cross = np.abs(first.conj() @ np.swapaxes(second, -1, -2)) ** 2
+    norms = (np.abs(first) ** 2).sum(-1)[..., :, None] * (np.abs(second) ** 2).sum(-1)[..., None, :]
+    return np.asarray(cross / np.maximum(norms, np.finfo(float).tiny))
+
+
+def pair(likeness: Array) -> Array:
+    """The column that goes with each row of ``likeness`` (..., rows, columns), each used once."""
+    stack = likeness.reshape(-1, *likeness.shape[-2:])
+    best = stack.argmax(-1)
+    for index in np.flatnonzero((np.diff(np.sort(best), axis=-1) == 0).any(-1)):
+        from scipy.optimize import linear_sum_assignment
+
+        best[index] = linear_sum_assignment(stack[index], maximize=True)[1]
+    return np.asarray(best.reshape(likeness.shape[:-1]))
+
+
+def clusters(frequencies: Array, gap: float = REPEATED) -> list[Array]:
+    """Split the positions of ascending frequencies into runs whose relative gaps are below ``gap``."""
+    breaks = np.flatnonzero(np.diff(frequencies) > gap * np.abs(frequencies[1:])) + 1
+    return np.split(np.arange(len(frequencies)), breaks)

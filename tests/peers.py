@@ -1,0 +1,63 @@
+"""Independent solvers, run on our models. They are required in CI and optional elsewhere."""
+
+import importlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fe_models.mesh import QUAD8
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+def module(name):
+    try:
+        return importlib.import_module(name)
+    except (ImportError, OSError, RuntimeError) as error:
+        return need(None, f"{name} ({error})")
+
+
+def shared(name):
+    need((SHARED / name).exists(), f"../shared/data/{name}")
+    return SHARED / name
+
+
+def calculix(model, folder, count=6):
+    """Frequencies from CalculiX's S8R, for eight-node shells whose supports are clamps."""
+    program, mesh = need(shutil.which("ccx"), "CalculiX (ccx)"), model.mesh
+    assert (mesh.kinds == QUAD8).all()
+    deck = ["*NODE", *(f"{i + 1},{x:.12e},{y:.12e},{z:.12e}" for i, (x, y, z) in enumerate(mesh.points))]
+    for s in np.unique(model.section_index):
+        deck.append(f"*ELEMENT,TYPE=S8R,ELSET=E{s}")
+        deck += [",".join(map(str, [e + 1, *mesh.cells[e] + 1])) for e in np.flatnonzero(model.section_index == s)]
+        plies = model.sections[s].plies
+        for p, ply in enumerate(plies):
+            m, c, n = ply.material, np.cos(np.radians(ply.angle)), np.sin(np.radians(ply.angle))
+            g12, g13, g23 = m.shear_moduli
+            elastic = f"*ELASTIC\n{m.young},{m.poisson}"
+            if not m.is_isotropic:
+                elastic = "*ELASTIC,TYPE=ENGINEERING CONSTANTS\n"
+                elastic += f"{m.young},{m.transverse},{m.transverse},{m.poisson},{m.poisson},0.3,{g12},{g13}\n{g23}"
+            deck += [f"*MATERIAL,NAME=M{s}P{p}", elastic, f"*DENSITY\n{m.density}"]
+            deck.append(f"*ORIENTATION,NAME=O{s}P{p}\n{c:.12f},{n:.12f},0,{-n:.12f},{c:.12f},0")
+        if len(plies) == 1:
+            deck.append(f"*SHELL SECTION,ELSET=E{s},MATERIAL=M{s}P0\n{plies[0].thickness}")
+        else:
+            deck.append(f"*SHELL SECTION,ELSET=E{s},COMPOSITE")
+            deck += [f"{ply.thickness},,M{s}P{p},O{s}P{p}" for p, ply in enumerate(plies)]
+    deck += ["*BOUNDARY", *(f"{node + 1},1,6" for node in np.flatnonzero(model.fixed.all(1)))]
+    (folder / "job.inp").write_text("\n".join([*deck, f"*STEP\n*FREQUENCY\n{count}\n*END STEP\n"]))
+    subprocess.run([program, "job"], cwd=folder, check=True, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    rows = re.findall(r"^ +\d+ +\S+ +\S+ +(\S+) +\S+ *$", (folder / "job.dat").read_text(), re.M)
+    return np.array(rows[:count], float)

@@ -1,7 +1,5 @@
 """Rotational compliance of an open edge crack, from fracture mechanics."""
 
-import numpy as np
-
 from fe_models.errors import InputError
 from fe_models.sections import BeamSection
 
@@ -9,14 +7,10 @@ from fe_models.sections import BeamSection
 def tada_compliance(depth: float) -> float:
     """Compliance of a cracked rectangle in units of h / EI, for a crack ``depth`` as a fraction of h.
 
-    The energy release rate of Tada's stress intensity for pure bending, in plane stress, is integrated
-    as the crack grows.
+    This is the fit in Tada's handbook for pure bending in plane stress.
     """
-    stations, weights = np.polynomial.legendre.leggauss(48)
-    ratio = depth * (stations + 1) / 2
-    angle = np.pi * ratio / 2
-    geometry = np.sqrt(np.tan(angle) / angle) * (0.923 + 0.199 * (1 - np.sin(angle)) ** 4) / np.cos(angle)
-    return float(6 * np.pi * depth / 2 * weights @ (ratio * geometry**2))
+    fit = 5.93 - 19.69 * depth + 37.14 * depth**2 - 35.84 * depth**3 + 13.12 * depth**4
+    return 2 * (depth / (1 - depth)) ** 2 * fit
 
 
 def crack_compliance(section: BeamSection, depth: float, face: str) -> float:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fe_models.builtin.lanczos import Eigenpairs
-from fe_models.builtin.structure import Structure
+from fe_models.builtin.lanczos import Lanczos
 from fe_models.modes import Probes
 from fe_models.pairing import Array, pair
+
+LARGE = 500  # nodes, from which a solve costs more than a larger basis, and one element is a small part
 
 
 class Reanalysed(NamedTuple):
@@ -27,8 +28,10 @@ class Reanalysed(NamedTuple):
 class Basis:
     """Rigid and flexible modes as mass-normalised rows, of which ``wanted`` are the ones to follow."""
 
-    def __init__(self, structure: Structure, kept: Eigenpairs, modes: Array, probes: Probes) -> None:
-        self.structure, self.rigid = structure, structure.rigid.shape[1]
+    def __init__(self, lanczos: Lanczos, modes: Array, probes: Probes) -> None:
+        structure, top = lanczos.structure, int(modes.max()) + 1
+        self.structure, self.rigid = structure, lanczos.rigid
+        kept = lanczos.lowest(2 * top + (14 if len(structure.model.mesh.points) >= LARGE else 4), wanted=top)
         self.values = np.append(np.zeros(self.rigid), kept.values)
         self.vectors = np.hstack([structure.rigid, kept.vectors])  # (dofs, kept)
         self.inertia = structure.mass @ self.vectors

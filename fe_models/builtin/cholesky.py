@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 from fe_models.builtin.assembly import Sparse
 from fe_models.pairing import Array
 
-SMALL_FRONT = 96  # fronts are merged up to this many unknowns: below it, call overhead outweighs fill
+SMALL_FRONT = 54  # fronts are merged up to this many unknowns: below it, call overhead outweighs fill
 
 
 class Front(NamedTuple):

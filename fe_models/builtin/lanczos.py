@@ -1,5 +1,6 @@
 """The lowest modes, by block Lanczos iteration on the factored stiffness."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,33 +41,43 @@ class Lanczos:
 
         The first ``wanted`` (by default all) converge fully, the others to what reanalysis needs.
         """
-        tolerance = np.where(np.arange(count + 1) < (wanted or count), 1e-10, 1e-5)
-        for step in range(10_000):
-            if step == len(self.steps):
-                self._advance()
-            size, coupling = self.steps[step]
+        tolerance = np.where(np.arange(count + 1) < (wanted or count), 1e-10, 1e-6)
+        for size, coupling in self._each_step():
             if size <= count and len(coupling):
                 continue
-            inverse, mixes = np.linalg.eigh(self.projected[:size, :size], UPLO="U")
-            finite = inverse > 1e-13 * inverse[-1]
-            inverse, mixes = inverse[finite][::-1], mixes[:, finite][:, ::-1]
+            inverse, mixes = self._ritz(size)
             errors = np.linalg.norm(coupling @ mixes[size - coupling.shape[1] :], axis=0) / inverse
             groups = [group for group in clusters(1 / inverse, EQUAL) if group[0] < count]
             taken = groups[-1][-1] + 1
             if (errors[:taken] <= tolerance[np.minimum(np.arange(taken), count - 1)]).all():
                 break
-        else:
-            raise SolverError("the eigenvalue iteration did not converge")
         if max(map(len, groups)) >= self.width:  # a block finds no more copies than it has columns
             self.wider = self.wider or Lanczos(self.structure, 2 * self.width)
             return self.wider.lowest(count, wanted)
-        # One more pass through the operator clears what the massless degrees of freedom picked up.
-        shapes = self.basis[self.rigid : self.rigid + size].T @ mixes[:, :taken]
-        shapes = self.structure.deflect(self.structure.mass @ shapes)
-        shapes -= self.structure.rigid @ (self.structure.rigid.T @ (self.structure.mass @ shapes))
-        shapes /= inverse[:taken]
+        shapes = self._shapes(inverse[:taken], mixes[:, :taken])
         shapes = shapes @ np.linalg.inv(np.linalg.cholesky(shapes.T @ (self.structure.mass @ shapes))).T
         return Eigenpairs(1 / inverse[:taken], self._canonical(shapes, groups))
+
+    def _each_step(self) -> Iterator[tuple[int, Array]]:
+        for step in range(1000):
+            if step == len(self.steps):
+                self._advance()
+            yield self.steps[step]
+        raise SolverError("the eigenvalue iteration did not converge")
+
+    def _ritz(self, size: int) -> tuple[Array, Array]:
+        """Inverse eigenvalues, largest first, and their vectors in the first ``size`` of the basis."""
+        inverse, mixes = np.linalg.eigh(self.projected[:size, :size], UPLO="U")
+        finite = inverse > 1e-13 * inverse[-1]
+        return inverse[finite][::-1], mixes[:, finite][:, ::-1]
+
+    def _shapes(self, inverse: Array, mixes: Array) -> Array:
+        """One more pass through the operator clears what the massless degrees of freedom picked up."""
+        mass, rigid = self.structure.mass, self.structure.rigid
+        shapes = self.structure.deflect(mass @ (self.basis[self.rigid : self.rigid + len(mixes)].T @ mixes))
+        if self.rigid:
+            shapes -= rigid @ ((mass @ rigid).T @ shapes)
+        return np.asarray(shapes / inverse)
 
     def _advance(self) -> None:
         start, size = self.steps[-1][0] if self.steps else 0, self.size - self.rigid

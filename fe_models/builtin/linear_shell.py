@@ -37,7 +37,7 @@ def linear_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     if nodes == 4:
         _tie_shear(strains, local, points, inverse)
         _add_incompatible_modes(strains, local, points, determinant)
-        stiffness = shell.condense(shell.integrate(strains, section, weights), 24)
+        (stiffness,) = shell.condense(24, shell.integrate(strains, section, weights))
         # One stiff constraint per element carries a beam's or a flange's moment into the membrane.
         mean = (strains[:, :, 8, :24] * weights[..., None]).sum(1)
         stiffness += (shell.membrane_shear(model, rows) / mesh.sizes[rows])[:, None, None] * mean[:, None] * mean[..., None]

@@ -112,11 +112,12 @@ def quadratic_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     to_axes = np.moveaxis(to_axes, (0, 1), (2, 3))
     parts = to_axes @ membrane, to_axes @ bending, inverse @ shear, drilling.reshape(count, gauss, 1, size)
     strains = np.concatenate(parts, axis=2)
-    if nodes == 6:  # the triangle's bubble only rotates
-        strains = np.delete(strains, [36, 37, 38], axis=-1)
+    used = np.r_[:36, 39:42] if nodes == 6 else np.arange(size)  # a triangle's bubble only rotates
     weights = weights * jacobian
-    stiffness = shell.integrate(strains, shell.section_matrix(model, rows, frames, mesh.sizes[rows]), weights)
+    stiffness = shell.integrate(strains[..., used], shell.section_matrix(model, rows, frames, mesh.sizes[rows]), weights)
     spin = arms[:, -1, :, None] * arms[:, -1, None]  # the bubble's turn about the normal acts on nothing
     stiffness[:, -3:, -3:] += spin * np.einsum("eii->e", stiffness[:, -3:, -3:])[:, None, None]
-    products = geometry[0, :gauss].T * weights[:, None] @ geometry[0, :gauss]
-    return shell.condense(stiffness, 6 * nodes), shell.mass_matrix(products, normals, model.gather(rows, "inertia"))
+    products = functions[0, :gauss].T * weights[:, None] @ functions[0, :gauss]
+    mass = shell.mass_matrix(products, arms, model.gather(rows, "inertia"))[:, used[:, None], used]
+    stiffness, mass = shell.condense(6 * nodes, stiffness, mass)
+    return stiffness, mass

@@ -6,6 +6,8 @@ force estimates the error. One set of corrections serves every severity of a fam
 advance together so that they share the passes through the factor.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fe_models.builtin.assembly import Block, Sparse, assemble
@@ -14,7 +16,7 @@ from fe_models.builtin.changes import Changes
 from fe_models.pairing import Array
 
 MAX_STEPS = 25
-VALUE_TOLERANCE = 1e-6  # on the eigenvalue, and
+VALUE_TOLERANCE = 2e-6  # on the eigenvalue, and
 SHAPE_TOLERANCE = 1e-3  # on the change of shape; both hold before the last correction, which is a margin
 
 
@@ -55,7 +57,7 @@ def _allowed_residual(basis: Basis, values: Array, vectors: Array, kept: Array) 
 
 
 class _Space:
-    """For each active family: the kept modes, then corrections that are orthonormal in the intact stiffness.
+    """For each active family: the kept modes, then corrections of unit energy.
 
     Corrections are stored by what is needed of them: their loads, inertia forces, patch and probe values.
     """
@@ -65,6 +67,7 @@ class _Space:
         self.dofs, self.real, self.stiffness_change, self.mass_change = _patches(blocks, count, len(basis.vectors) // 6)
         self.on_patch = basis.vectors[self.dofs].mT  # (families, vectors, patch dofs)
         self.mass = np.tile(np.eye(len(basis.values)), (count, 1, 1))
+        self.stiffness = self.mass * basis.values
         self.changes = [self._apply(c, self.on_patch) @ self.on_patch.mT for c in (self.stiffness_change, self.mass_change)]
         # Per step: (families, 2 * modes, dofs) loads then inertia forces, and (families, modes, probes).
         self.forces: list[Array] = []
@@ -84,7 +87,7 @@ class _Space:
         basis, m, size = self.basis, len(self.basis.values), self.mass.shape[-1]
         stiffness_change, mass_change = (change[:, None] * scales[..., None, None] for change in self.changes)
         mass, shift = self.mass[:, None] + mass_change, basis.values[basis.rigid] * bool(basis.rigid)
-        stiffness = np.diag(np.append(basis.values, np.ones(size - m))) + stiffness_change + shift * mass
+        stiffness = self.stiffness[:, None] + stiffness_change + shift * mass
         whiten = np.linalg.inv(np.linalg.cholesky(stiffness))
         inverse, mixes = np.linalg.eigh(whiten @ mass @ whiten.mT)
         lowest = slice(size - m, size - basis.rigid)
@@ -103,14 +106,18 @@ class _Space:
         loads = loads.reshape(count, modes, -1)
         for step, (forces, slots) in enumerate(zip(self.forces, self.slots)):
             mine = slice(m + step * modes, m + (step + 1) * modes)
-            loads += _times(np.concatenate([elastic[..., mine], -inertial[..., mine]], axis=-1), forces, slots)
+            factors = np.concatenate([elastic[..., mine], -inertial[..., mine]], axis=-1)
+            for rows, stored in _views(forces, slots):
+                loads[rows] += factors[rows] @ stored
         scaled = weighted * scales[..., None, None]
         on_patch = self._apply(self.stiffness_change, scaled.sum(1) @ self.on_patch)
         on_patch -= self._apply(self.mass_change, (scaled * values[..., None]).sum(1) @ self.on_patch)
         family, slot = np.nonzero(self.real)
         loads[family, :, self.dofs[family, slot]] += on_patch[family, :, slot]
 
-        response = basis.outside(basis.structure.deflect(np.ascontiguousarray(loads.reshape(count * modes, -1).T)))
+        flat = loads.reshape(count * modes, -1)
+        flat -= flat @ basis.vectors @ basis.inertia.T
+        response = basis.outside(basis.structure.deflect(np.ascontiguousarray(flat.T)))
         motions, inertia, seen = (a.T.reshape(count, modes, -1) for a in (response, basis.structure.mass @ response, basis.reader @ response))
         energy = loads @ motions.mT
         norms, axes = np.linalg.eigh(energy)
@@ -123,8 +130,13 @@ class _Space:
         self.at_probes.append(turn @ seen)
         self.slots.append(np.arange(count))
 
-        coupling = [_times(None, f[:, modes:], s, motions.mT) for f, s in zip(self.forces, self.slots)]
-        self.mass = _bordered(self.mass, np.concatenate([np.zeros((count, m, modes)), *coupling], axis=1) @ turn.mT)
+        overlaps = np.zeros((2, count, m + len(self.forces) * modes, modes))
+        for step, (forces, slots) in enumerate(zip(self.forces, self.slots)):
+            for rows, stored in _views(forces, slots):
+                overlaps[:, rows, m + step * modes : m + (step + 1) * modes] = np.split(stored @ motions[rows].mT, 2, 1)
+        overlaps = overlaps @ turn.mT
+        overlaps[0, :, -modes:] += np.eye(modes) * ~useful[:, None]  # a dropped correction is a massless dummy
+        self.stiffness, self.mass = _bordered(self.stiffness, overlaps[0]), _bordered(self.mass, overlaps[1])
         new = turn @ np.take_along_axis(motions, self.dofs[:, None], axis=-1)
         self.on_patch = np.concatenate([self.on_patch, new], axis=1)
         changes = zip(self.changes, (self.stiffness_change, self.mass_change))
@@ -139,19 +151,16 @@ class _Space:
 
     def keep(self, mask: Array) -> None:
         self.active, self.dofs, self.real = self.active[mask], self.dofs[mask], self.real[mask]
-        self.on_patch, self.mass = self.on_patch[mask], self.mass[mask]
+        self.on_patch, self.stiffness, self.mass = self.on_patch[mask], self.stiffness[mask], self.mass[mask]
         self.changes, self.slots = [c[mask] for c in self.changes], [s[mask] for s in self.slots]
 
 
-def _times(left: Array | None, stored: Array, slots: Array, right: Array | None = None) -> Array:
-    """``left @ stored[slots]`` or ``stored[slots] @ right``, without copying long vectors."""
+def _views(stored: Array, slots: Array) -> Iterator[tuple[slice, Array]]:
+    """``stored[slots]`` in pieces, each with its place, so that long vectors are not copied."""
     if len(slots) == len(stored) or stored.shape[-1] < 2000:
-        stored = stored if len(slots) == len(stored) else stored[slots]
-        return np.asarray(left @ stored if right is None else stored @ right)
-    if right is None:
-        assert left is not None
-        return np.array([factor @ stored[slot] for factor, slot in zip(left, slots)])
-    return np.array([stored[slot] @ factor for factor, slot in zip(right, slots)])
+        yield slice(None), stored if len(slots) == len(stored) else stored[slots]
+    else:
+        yield from ((slice(i, i + 1), stored[slot : slot + 1]) for i, slot in enumerate(slots))
 
 
 def _bordered(matrix: Array, columns: Array) -> Array:

@@ -42,10 +42,11 @@ def integrate(strains: Array, section: Array, weights: Array) -> Array:
     return np.asarray(strains.reshape(flat).mT @ (section @ strains * weights[..., None, None]).reshape(flat))
 
 
-def condense(stiffness: Array, kept: int) -> Array:
-    """Eliminate the internal degrees of freedom, which follow the first ``kept``."""
-    coupling = stiffness[:, kept:, :kept]
-    return np.asarray(stiffness[:, :kept, :kept] - coupling.mT @ np.linalg.solve(stiffness[:, kept:, kept:], coupling))
+def condense(kept: int, stiffness: Array, *masses: Array) -> list[Array]:
+    """Let the internal degrees of freedom, which come after the first ``kept``, follow statically."""
+    inner = -np.linalg.solve(stiffness[:, kept:, kept:], stiffness[:, kept:, :kept])
+    halves = (matrix[:, :, :kept] + matrix[:, :, kept:] @ inner for matrix in (stiffness, *masses))
+    return [half[:, :kept] + inner.mT @ half[:, kept:] for half in halves]
 
 
 def mass_matrix(products: Array, normals: Array, inertia: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fe_models.builtin import ritz
-from fe_models.builtin.basis import Basis, Reanalysed
+from fe_models.builtin.basis import LARGE, Basis, Reanalysed
 from fe_models.builtin.changes import Changes, find_changes
 from fe_models.builtin.lanczos import Eigenpairs, Lanczos
 from fe_models.builtin.structure import Structure
@@ -22,8 +22,6 @@ from fe_models.model import Model
 from fe_models.modes import Baseline, Modes, Probes, rms_translation
 from fe_models.pairing import Array, pair
 from fe_models.solver import MAX_MODES, Solver
-
-LARGE = 500  # nodes, from which one element is a small enough part for `Woodbury` to be worth a try
 
 
 class BuiltinSolver(Solver):
@@ -74,7 +72,7 @@ class BuiltinSolver(Solver):
         output = len(probes.nodes) / 5e5
         if len(damage) == 1 and isinstance(damage[0], StiffnessLoss) and len(damage[0].elements.ids or ()) == 1:
             return max(1 / 250 if nodes >= LARGE else 1 / 64, output)
-        return max(1 / 64, nodes / 4e4, output)
+        return max(1 / 64, nodes / 8e4, output)
 
     def solve_chunk(self, scenarios: Sequence[Scenario], modes: Array, probes: Probes) -> list[Modes]:
         families = [list(family) for _, family in groupby(scenarios, key=lambda scenario: scenario.family)]
@@ -102,7 +100,7 @@ class BuiltinSolver(Solver):
             for owner, block in changes.blocks:
                 if (mine := changes.single[owner] & ~basis.structure.is_linked[block.nodes].any(1)).any():
                     yield owner[mine], woodbury.reanalyse(type(block)(*(a[mine] for a in block)), changes.scales[owner[mine]])
-        rows, step = np.flatnonzero(pending), max(1, 250_000 // (nodes * len(basis.wanted)))
+        rows, step = np.flatnonzero(pending), max(1, 500_000 // (nodes * len(basis.wanted)))
         for start in range(0, len(rows), step):
             try:
                 yield rows[start : start + step], ritz.reanalyse(basis, changes, rows[start : start + step])
@@ -113,10 +111,7 @@ class BuiltinSolver(Solver):
         key = modes.tobytes(), probes.nodes.tobytes(), probes.directions.tobytes()
         with self._lock:
             if self._setup is None or self._setup[0] != key:
-                top = int(modes.max()) + 1
-                extra = 14 if len(self.model.mesh.points) >= LARGE else 4
-                kept = self._lanczos.lowest(2 * top + extra, wanted=top)
-                self._setup, self._woodbury = (key, Basis(self._lanczos.structure, kept, modes, probes)), None
+                self._setup, self._woodbury = (key, Basis(self._lanczos, modes, probes)), None
             return self._setup[1]
 
     def solve_in_full(self, scenario: Scenario, modes: Array, probes: Probes) -> Modes:

@@ -1,5 +1,6 @@
 """Shell and beam models, their damage, and the solvers that find their modes."""
 
+from fe_models.connections import DOFS
 from fe_models.damage import (
     AddedMass,
     Crack,
@@ -20,7 +21,7 @@ from fe_models.sections import BeamSection, Profile, profile
 from fe_models.selectors import ALL, Selector
 
 __all__ = [
-    "ALL", "AddedMass", "Baseline", "BeamSection", "Crack", "Delamination", "InputError", "Material", "Mesh",
+    "ALL", "DOFS", "AddedMass", "Baseline", "BeamSection", "Crack", "Delamination", "InputError", "Material", "Mesh",
     "Model", "Modes", "Ply", "Probes", "Profile", "Removal", "Scenario", "Selector", "ShellSection",
     "SolverError", "SpringLoss", "StiffnessLoss", "ThicknessLoss", "profile",
 ]  # fmt: skip

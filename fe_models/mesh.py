@@ -131,12 +131,7 @@ class Mesh:
 
     def rows(self, noun: str, ids: ArrayLike) -> Array:
         """Rows of the nodes or elements (``noun``) that carry these ids."""
-        known, order = self.node_ids if noun == "node" else self.element_ids, self._id_order[noun]
-        wanted = np.asarray(ids, int)
-        rows: Array = order[np.minimum(known.searchsorted(wanted, sorter=order), len(known) - 1)]
-        if (absent := known[rows] != wanted).any():
-            raise InputError(f"the mesh has no {listing(noun, np.unique(wanted[absent]))}")
-        return rows
+        return rows_of(noun, self.node_ids if noun == "node" else self.element_ids, ids, self._id_order[noun])
 
     def nodes_of(self, elements: Array | slice) -> Array:
         cells = self.cells[elements]
@@ -161,6 +156,17 @@ class Mesh:
 
     def name_elements(self, rows: Array | Sequence[int]) -> str:
         return listing("element", self.element_ids[rows])
+
+
+def rows_of(noun: str, known: Array, ids: ArrayLike, order: Array | None = None) -> Array:
+    """Where each of ``ids`` stands in ``known``, which ``order`` sorts."""
+    wanted, order = np.asarray(ids, int), np.argsort(known) if order is None else order
+    if not len(known):
+        raise InputError(f"the mesh has no {noun}s")
+    rows: Array = order[np.minimum(known.searchsorted(wanted, sorter=order), len(known) - 1)]
+    if (absent := known[rows] != wanted).any():
+        raise InputError(f"the mesh has no {listing(noun, np.unique(wanted[absent]))}")
+    return rows
 
 
 def unit(vectors: ArrayLike) -> Array:

@@ -48,7 +48,9 @@ class Source:
     """The Ansys archive that a model came from, and what in it the bundled solver cannot represent."""
 
     path: Path
+    digest: str
     unsupported: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

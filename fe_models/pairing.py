@@ -28,6 +28,15 @@ def pair(likeness: Array) -> Array:
     return np.asarray(best.reshape(likeness.shape[:-1]))
 
 
+def follow(overlaps: Array, frequencies: Array) -> Array:
+    """Pair baseline modes with the columns of their mass-weighted ``overlaps`` (..., modes, columns).
+
+    Repeated modes count by their whole subspace, since their own directions are arbitrary.
+    """
+    alike = np.abs(frequencies[:, None] - frequencies) < REPEATED * frequencies
+    return pair((alike + 1e-3 * np.eye(len(alike))) @ overlaps**2)
+
+
 def clusters(frequencies: Array, gap: float = REPEATED) -> list[Array]:
     """Split the positions of ascending frequencies into runs whose relative gaps are below ``gap``."""
     breaks = np.flatnonzero(np.diff(frequencies) > gap * np.abs(frequencies[1:])) + 1

@@ -39,7 +39,7 @@ def by_share(model: Model, rows: Array, share: float = DEFAULT_SHARE, overlap: i
     if len(surface := rows[~mesh.is_line[rows]]):
         area = share * mesh.sizes[model.present & ~mesh.is_line].sum()
         count = min(len(surface), max(1, round(mesh.sizes[surface].sum() / area)) * overlap)
-        tiles = _bisect(mesh.centroids, mesh.sizes, surface, count)
+        tiles = equal_parts(mesh.centroids, mesh.sizes, surface, count)
         patches += tiles if overlap == 1 else [_grown(model, surface, tile, area) for tile in tiles]
     return _distinct(patches)
 
@@ -71,7 +71,7 @@ def _grown(model: Model, rows: Array, seed: Array, size: float) -> Array:
     return nearest[: 1 + np.abs(mesh.sizes[nearest].cumsum() - size).argmin()]
 
 
-def _bisect(places: Array, sizes: Array, rows: Array, count: int) -> list[Array]:
+def equal_parts(places: Array, sizes: Array, rows: Array, count: int) -> list[Array]:
     """``count`` compact parts of equal size, by cutting across the longest extent."""
     if count == 1 or len(rows) == 1:
         return [rows]
@@ -80,7 +80,7 @@ def _bisect(places: Array, sizes: Array, rows: Array, count: int) -> list[Array]
     keys = np.round(places[rows] / max(extent.max(), 1e-300), 6)
     rows = rows[np.lexsort(keys.T[[*others[::-1], longest]])]
     cut = 1 + np.abs(sizes[rows].cumsum()[:-1] - sizes[rows].sum() * (count // 2) / count).argmin()
-    return _bisect(places, sizes, rows[:cut], count // 2) + _bisect(places, sizes, rows[cut:], count - count // 2)
+    return equal_parts(places, sizes, rows[:cut], count // 2) + equal_parts(places, sizes, rows[cut:], count - count // 2)
 
 
 def _distinct(patches: list[Array]) -> list[Array]:

@@ -32,13 +32,16 @@ class Selector:
         return "{ " + ", ".join(f"{k} = {v!r:.60}" for k, v in given.items()) + " }" if given else '"all"'
 
     def nodes(self, mesh: Mesh) -> Array:
-        """Sorted node rows. An element set stands for its nodes; unused nodes must be named to be found."""
+        """Sorted node rows. An element set stands for its nodes; an unused node must be named or hit."""
         rows = None
         if self.set is not None:
             name = _find(self.set, {**mesh.element_sets, **mesh.node_sets})
             rows = mesh.node_sets[name] if name in mesh.node_sets else mesh.nodes_of(mesh.element_sets[name])
         elif self.ids is None:
             rows = np.union1d(mesh.nodes_of(slice(None)), mesh.node_sets.get(POINTS, np.empty(0, int)))
+            if self.near is not None:
+                hit = np.linalg.norm(mesh.points - np.asarray(self.near), axis=1) < 1e-6 * mesh.span
+                rows = rows if hit[rows].any() else np.union1d(rows, np.flatnonzero(hit))
         return self._narrow(mesh, "node", mesh.points, rows, None)
 
     def elements(self, mesh: Mesh, among: Array | None = None, noun: str = "element") -> Array:

@@ -49,6 +49,7 @@ class Solver(ABC):
     """Turns a model and scenarios into modes. Mode positions count flexible modes from 0."""
 
     workers: int | None = None  # chunks in hand at once; by default one per core
+    rough = False  # whether a few percent of the change of shape is accurate enough, as for a search
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -60,6 +61,11 @@ class Solver(ABC):
     @abstractmethod
     def solve_chunk(self, scenarios: Sequence[Scenario], modes: Array, probes: Probes) -> list[Modes]:
         """The scenarios' modes that pair with the baseline's ``modes``. Safe to call from threads."""
+
+    @property
+    def identity(self) -> object:
+        """Plain data that, with the model, settles this solver's answers."""
+        return type(self).__name__, self.rough
 
     def effort(self, scenario: Scenario, probes: Probes) -> float:
         """The share of a chunk that this scenario's family fills."""

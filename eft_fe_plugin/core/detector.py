@@ -75,6 +75,10 @@ class Detector(ABC):
     def deviations(self, observed: Observations) -> Array:
         """(observations, modes, sensors) departures from healthy in standard deviations; 0 if not tested."""
 
+    def frequency_deviations(self, observed: Observations) -> Array:
+        """(observations, modes) the same for the frequencies."""
+        return np.zeros((len(observed), self.modes))
+
 
 def sensor_positions(positions: ArrayLike, sensors: int) -> Array:
     places = np.asarray(positions, float)

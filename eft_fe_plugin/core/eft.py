@@ -63,16 +63,30 @@ class EftDetector(Detector):
         white = self.normality.whiten(values @ self.features.tangent, self._design(observed))
         return white, self.normality.discount(white, missing, self.features.tangent, slack)
 
+    def _standardised(self, observed: Observations) -> Array:
+        values, missing = self.features.of(observed := self._prepared(observed))
+        expected = self._design(observed) @ self.normality.coefficients @ self.features.tangent.T
+        return np.asarray((values - expected) / self.spread * ~missing)
+
+    def frequency_deviations(self, observed: Observations) -> Array:
+        terms = self._standardised(observed)[:, len(self.features.row_cluster) * self.features.sensors :]
+        return np.asarray(np.abs(terms) @ np.abs(self.features.contrasts))
+
     def deviations(self, observed: Observations) -> Array:
-        observed, features = self._prepared(observed), self.features
-        values, missing = features.of(observed)
-        left = (values - self._design(observed) @ self.normality.coefficients @ features.tangent.T) / self.spread * ~missing
+        left, features = self._standardised(observed), self.features
         rows = left[:, : len(features.row_cluster) * features.sensors].reshape(len(left), -1, features.sensors)
         table = np.zeros((len(left), self.modes, self.sensors))
         for index, cluster in enumerate(features.clusters):
             own = rows[:, features.row_cluster == index]
             table[:, cluster.modes[:, None], self.live] = own if own.shape[1] == 1 else np.sqrt((own**2).mean(1, keepdims=True))
         return table
+
+    def paired(self, observed: Observations) -> Observations:
+        """With its modes in the trained order, and NaN for dead channels."""
+        prepared = self._prepared(observed)
+        shapes = np.full((len(observed), self.modes, self.sensors), np.nan)
+        shapes[..., self.live] = prepared.shapes
+        return replace(prepared, shapes=shapes)
 
     def _prepared(self, observed: Observations) -> Observations:
         shapes = observed.shapes if len(self.live) == self.sensors else observed.shapes[..., self.live]

@@ -62,6 +62,14 @@ class Features:
     def row_cluster(self) -> Array:
         return np.repeat(np.arange(len(self.clusters)), [len(cluster.basis) for cluster in self.clusters])
 
+    @property
+    def typical(self) -> Array:
+        """(modes, sensors) healthy unit shapes; NaN for a mode that is not tested."""
+        shapes = np.full((len(self.frequencies), self.sensors), np.nan)
+        for cluster in self.clusters:
+            shapes[cluster.modes] = np.resize(cluster.basis, (len(cluster.modes), self.sensors))
+        return shapes
+
     @cached_property
     def tangent(self) -> Array:
         """(features, coordinates): an orthonormal basis of the directions in which features can vary."""

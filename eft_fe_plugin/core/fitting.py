@@ -25,7 +25,7 @@ def fit_detector(
     covariates: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     clusters: Sequence[Sequence[int]] | None = None,
-    signatures: ArrayLike | None = None,
+    signatures: ArrayLike | Observations | None = None,
     labelled: tuple[ArrayLike, ArrayLike | None, ArrayLike] | None = None,
     seed: int = 0,
 ) -> Detector:
@@ -64,7 +64,7 @@ def fit_detector(
         labels = None if groups is None else np.asarray(groups)
         if labels is not None and labels.shape != (count,):
             raise DataError(f"groups needs one label for each of the {count} baselines")
-        simulated = None if signatures is None else Observations.of(signatures)
+        simulated = signatures if isinstance(signatures, Observations | None) else Observations.of(signatures)
         if simulated is not None and (len(simulated) < 2 or simulated.shapes.shape[1:] != (modes, sensors)):
             raise DataError("signatures needs the intact state and some damaged ones, at the same modes and sensors")
         return fit_eft(observed, alpha, places, labels, clusters, use_frequencies, simulated)

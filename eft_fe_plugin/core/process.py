@@ -29,6 +29,18 @@ class Process:
         return weighted @ (axes.T @ self.mean), self._kernel(places, places) - weighted @ gain.T
 
 
+def band_along(positions: Array, samples: Array) -> dict[str, Array]:
+    """The process of ``samples`` (repeats, sensors) on a path through the sensors along their longest extent."""
+    centred = positions - positions.mean(0)
+    axis = np.linalg.svd(centred, full_matrices=False)[2][0]
+    order = np.argsort(centred @ axis * np.sign(axis[np.abs(axis).argmax()]), kind="stable")
+    stations = np.append(0, np.linalg.norm(np.diff(positions[order], axis=0), axis=1).cumsum())
+    distance, process = np.linspace(0, stations[-1], 120), fit_process(positions, samples)
+    mean, covariance = process.predict(np.column_stack([np.interp(distance, stations, x) for x in positions[order].T]))
+    spread = np.sqrt(np.abs(np.diag(covariance)) + process.noise**2)
+    return {"distance": distance, "mean": mean, "spread": spread, "sensor_distance": stations, "sensor_mean": process.mean[order]}
+
+
 def _squared_distances(first: Array, second: Array) -> Array:
     return np.asarray(((first[:, None] - second) ** 2).sum(-1))
 

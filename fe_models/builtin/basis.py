@@ -6,7 +6,7 @@ import numpy as np
 
 from fe_models.builtin.lanczos import Lanczos
 from fe_models.modes import Probes
-from fe_models.pairing import Array, pair
+from fe_models.pairing import Array, follow
 
 LARGE = 500  # nodes, from which a solve costs more than a larger basis, and one element is a small part
 
@@ -54,7 +54,7 @@ class Basis:
 
     def follow(self, values: Array, vectors: Array) -> tuple[Array, Array]:
         """Of eigenpairs (..., n) and (..., n, coordinates), take those that pair with the wanted modes."""
-        chosen = pair(vectors[..., self.wanted].mT ** 2)
+        chosen = follow(vectors[..., self.wanted].mT, np.sqrt(self.values[self.wanted]))
         vectors = np.take_along_axis(vectors, chosen[..., None], axis=-2)
         own = vectors[..., np.arange(len(self.wanted)), self.wanted]
         return np.take_along_axis(values, chosen, axis=-1), vectors * np.where(own < 0, -1, 1)[..., None]

@@ -16,11 +16,11 @@ from fe_models.builtin.changes import Changes
 from fe_models.pairing import Array
 
 MAX_STEPS = 25
-VALUE_TOLERANCE = 2e-6  # on the eigenvalue, and
-SHAPE_TOLERANCE = 1e-3  # on the change of shape; both hold before the last correction, which is a margin
+VALUE_TOLERANCE = 8e-7  # on the eigenvalue, and
+SHAPE_TOLERANCE = 4e-4  # on the change of shape; both hold before the last correction, which is a margin
 
 
-def reanalyse(basis: Basis, changes: Changes, families: Array) -> Reanalysed:
+def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = False) -> Reanalysed:
     """Iterate until every family has converged or `MAX_STEPS` are spent."""
     space = _Space(basis, changes.blocks_of(families), len(families))
     scales, kept = changes.scales[families], changes.kept[families]
@@ -42,7 +42,7 @@ def reanalyse(basis: Basis, changes: Changes, families: Array) -> Reanalysed:
                 break
             space.keep(~done)
             found, vectors = found[~done], vectors[~done]
-        weights = 1 / _allowed_residual(basis, found, vectors, kept[space.active])
+        weights = 1 / _allowed_residual(basis, found, vectors, kept[space.active]) / (100 if rough else 1)
         done = space.correct(found, vectors * weights[..., None], scales[space.active]) <= 1
     return Reanalysed(values, shapes, modal, rest, converged)
 

@@ -20,7 +20,7 @@ from fe_models.errors import InputError
 from fe_models.mesh import rigid_transfer
 from fe_models.model import Model
 from fe_models.modes import Baseline, Modes, Probes, rms_translation
-from fe_models.pairing import Array, pair
+from fe_models.pairing import Array, follow
 from fe_models.solver import MAX_MODES, Solver
 
 
@@ -103,7 +103,7 @@ class BuiltinSolver(Solver):
         rows, step = np.flatnonzero(pending), max(1, 500_000 // (nodes * len(basis.wanted)))
         for start in range(0, len(rows), step):
             try:
-                yield rows[start : start + step], ritz.reanalyse(basis, changes, rows[start : start + step])
+                yield rows[start : start + step], ritz.reanalyse(basis, changes, rows[start : start + step], self.rough)
             except np.linalg.LinAlgError:  # too near a mechanism; the full solve will say
                 continue
 
@@ -129,7 +129,7 @@ class BuiltinSolver(Solver):
             count = 2 * count + 2
             values, vectors = lanczos.lowest(count)
             overlap = reference.T @ vectors
-            chosen = pair(overlap**2)
+            chosen = follow(overlap, np.sqrt(self._modes(int(modes.max()) + 1).values[modes]))
             own = overlap[np.arange(len(modes)), chosen]
             unseen = 1 - (overlap**2).sum(1) - ((reference.T @ lanczos.structure.rigid) ** 2).sum(1)
             if (own**2 >= unseen).all() or len(values) < count or count > 8 * (modes.max() + 4):

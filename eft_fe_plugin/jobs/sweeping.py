@@ -1,0 +1,73 @@
+"""The modes of every scenario, streamed to files."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import fields, replace
+from itertools import chain, tee
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eft_fe_plugin.results.outputs import Folder, spreadsheet_text
+from eft_fe_plugin.study.choosing import choose_modes
+from eft_fe_plugin.study.sensors import probes_of
+from eft_fe_plugin.study.solving import Runner
+from eft_fe_plugin.study.study import Study
+from fe_models import Modes, Probes, Scenario, Selector
+
+
+def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False, **options: Any) -> Path:
+    """Write modes.csv and scenarios.csv into a folder, and return it. An interrupted sweep resumes.
+
+    Args:
+        shapes: also write whole-mesh shapes to shapes.h5.
+        options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
+    """
+    folder = Folder(output, "sweep", ("modes.csv", "scenarios.csv", *["shapes.h5"] * shapes))
+    study, runner = Study.open(study), Runner(journal=folder.journal, **options)
+    study.require(sensors=False)
+    model, count = study.model, len(study.listed) + len(study.sweep or ())
+    sensors = probes_of(model, study.sensors)
+    probes = Probes.at(np.arange(len(model.mesh.points))) if shapes else sensors
+    with study.solver(runner) as solver, folder.staging() as stage, ExitStack() as stack:
+        chosen = choose_modes(solver, study.spec.measurement.modes)
+        numbers, intact = (chosen.modes + 1).tolist(), chosen.baseline.at(chosen.modes, probes)
+        files = (stack.enter_context((stage / name).open("w", newline="", encoding="utf-8")) for name in ("modes.csv", "scenarios.csv"))
+        table, index = map(csv.writer, files)
+        table.writerow(["observation", "mode", "frequency_hz", *(spreadsheet_text(s.name) for s in study.sensors)])
+        index.writerow(["observation", "damage", "loss", "largest_frequency_shift", "lowest_mac"])
+        store = None
+        if shapes:
+            from eft_fe_plugin.results.shapes import ShapeStore
+
+            store = stack.enter_context(closing(ShapeStore(stage / "shapes.h5", model, numbers, count + 1)))
+        scenarios, ahead = tee(chain(study.listed, study.sweep or ()))
+        solved = stack.enter_context(closing(runner.solve(solver, ahead, count, chosen.modes, probes)))
+        for found, scenario in chain([(intact, Scenario("baseline"))], zip(solved, scenarios)):
+            if store is not None:
+                whole = found.shapes.reshape(len(numbers), -1, 3)
+                store.append(scenario.name, found.frequencies, whole)
+                found = replace(found, shapes=sensors.read(whole))
+            name = spreadsheet_text(scenario.name)
+            table.writerows([name, *row, *values] for *row, values in zip(numbers, found.frequencies.tolist(), found.shapes.tolist()))
+            if scenario.name != "baseline":
+                index.writerow([name, *_describe(scenario, found, intact)])
+    runner.tidy(keep=not shapes)
+    return folder.path
+
+
+def _describe(scenario: Scenario, found: Modes, intact: Modes) -> Iterator[object]:
+    def text(value: object) -> str:
+        if isinstance(value, Selector) and value.ids is not None:
+            return " ".join(map(str, value.ids[:2000])) + " ..." * (len(value.ids) > 2000)
+        return str(value)
+
+    yield "; ".join(
+        f"{type(damage).__name__}({', '.join(f'{f.name} {text(getattr(damage, f.name))}' for f in fields(damage))})"
+        for damage in scenario.damage
+    )
+    yield getattr(scenario.damage[0], "loss", "") if len(scenario.damage) == 1 else ""
+    yield max((found.frequencies / intact.frequencies - 1).tolist(), key=abs)
+    yield float(found.mac.min())

@@ -1,0 +1,1 @@
+"""Measured modes: tables as spreadsheets save them, and universal files."""

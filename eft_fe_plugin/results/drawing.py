@@ -1,0 +1,118 @@
+"""Findings as arrays on the mesh, with a legend that lets every scene be drawn from the VTU file alone."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eft_fe_plugin.results.detectors import check_format
+from eft_fe_plugin.results.records import Point, Record, Sensor
+from fe_models import Baseline, BeamSection, InputError, Model
+from fe_models.pairing import Array
+
+if TYPE_CHECKING:
+    from pyvista import DataSet, UnstructuredGrid
+
+
+class Verdict(Record):
+    """One drawn observation. The arrays ``<key>_shape``, ``_damage`` and ``_localisation`` go with it, if known.
+
+    Attributes:
+        mode: the number of the mode in which it strays most.
+        strays: each sensor's largest departure from healthy, in standard deviations.
+        marks: where there is damage too small or too abstract for elements to show: cracks, masses, springs.
+    """
+
+    key: str
+    name: str
+    p_value: float
+    outlier: bool
+    mode: int
+    strays: list[float]
+    detection_rate: float | None = None
+    marks: Sequence[Point] = ()
+    location: str | None = None
+
+
+class Legend(Record):
+    """What the arrays cannot say.
+
+    Attributes:
+        outlines: for each value of the array ``section``, a beam's polygons in local y and z.
+        conditions: the patch size and noise that the maps hold for.
+        springs: each swept spring's position and smallest detectable loss.
+    """
+
+    format: int = 1
+    title: str
+    frequencies_hz: dict[int, float]
+    sensors: Sequence[Sensor] = ()
+    verdicts: Sequence[Verdict] = ()
+    outlines: Mapping[int, list[list[Point]]] = {}
+    conditions: str = ""
+    losses: Sequence[float] = ()
+    springs: Sequence[tuple[Point, float | None]] = ()
+
+    @classmethod
+    def of(cls, grid: "DataSet") -> "Legend":
+        if "eft" not in grid.field_data:
+            raise InputError("this dataset holds no findings; read a verdicts.vtu, or use lay_onto")
+        stored = json.loads(str(grid.field_data["eft"][0]))
+        check_format(stored["format"], 1)
+        return cls.model_validate(stored)
+
+    def attach(self, grid: "DataSet") -> None:
+        grid.field_data["eft"] = [json.dumps(self.model_dump(mode="json"))]
+
+
+def detection_array(loss: float) -> str:
+    return f"detection_at_loss_{loss:g}"
+
+
+def read_grid(path: Path) -> "UnstructuredGrid":
+    import pyvista
+
+    return pyvista.read(path)
+
+
+def legend_of(title: str, baseline: Baseline, modes: Array, **more: Any) -> Legend:
+    return Legend(title=title, frequencies_hz={int(m) + 1: baseline.frequencies[m] for m in np.sort(modes)}, **more)
+
+
+def mesh_grid(model: Model) -> "UnstructuredGrid":
+    """All nodes and the structure's cells, with the user's numbers."""
+    import pyvista
+
+    mesh, cells = model.mesh, model.mesh.cells[model.present]
+    table = np.column_stack([(cells >= 0).sum(1), cells])
+    grid = pyvista.UnstructuredGrid(table[table >= 0], mesh.kinds[model.present].astype(np.uint8), mesh.points.copy())
+    grid.point_data.set_array(mesh.node_ids, "node_id")
+    grid.cell_data.set_array(mesh.element_ids[model.present], "element_id")
+    return grid
+
+
+def make_grid(
+    baseline: Baseline, modes: Array, legend: Legend, on_nodes: Mapping[str, Array], on_elements: Mapping[str, Array]
+) -> "UnstructuredGrid":
+    """The structure's cells with the chosen modes, and further arrays by node row and by element row."""
+    model, mesh, grid = baseline.model, baseline.model.mesh, mesh_grid(baseline.model)
+    supported = model.fixed & ~model.fixed[mesh.nodes_of(model.present)].all(0)  # a planar model is held everywhere
+    supported[[spring.nodes[0] for spring in model.springs if len(spring.nodes) == 1]] = True
+    by_node = {"supported": supported[:, :3].any(1).astype(np.int8)}
+    by_node |= {f"mode_{mode + 1}": baseline.shapes[mode, :, :3] for mode in modes}
+    by_element = {"section": model.section_index}
+    if mesh.is_line[model.present].any():
+        by_element["y_axis"] = model.beam_frames(np.arange(len(mesh.cells)))[:, 1] * mesh.is_line[:, None]
+    for name, values in (by_node | dict(on_nodes)).items():
+        grid.point_data.set_array(values, name)
+    for name, values in (by_element | dict(on_elements)).items():
+        grid.cell_data.set_array(values[model.present], name)
+    outlines = {
+        index: [(polygon + section.offset).tolist() for polygon in section.profile.outlines]
+        for index, section in enumerate(model.sections)
+        if isinstance(section, BeamSection)
+    }
+    legend.model_copy(update={"outlines": outlines}).attach(grid)
+    return grid

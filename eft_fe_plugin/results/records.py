@@ -1,0 +1,101 @@
+"""The parts that results share. Rates and losses are fractions, and mode numbers count from 1."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+if TYPE_CHECKING:
+    from pyvista import UnstructuredGrid
+
+Interval = tuple[float, float]
+Point = Sequence[float]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Outcome(Record):
+    """What a job returns. It prints as JSON, and shows as a table in Jupyter."""
+
+    format: int = 1
+    _grid: Any = PrivateAttr(None)  # a function that makes it
+
+    def with_grid(self, make: Callable[[], "UnstructuredGrid"]) -> Self:
+        self._grid = make
+        return self
+
+    @property
+    def has_grid(self) -> bool:
+        return self._grid is not None
+
+    @property
+    def grid(self) -> "UnstructuredGrid":
+        """The mesh with the findings on it, as in the job's VTU file. Its accessor ``.eft`` draws them."""
+        if self._grid is None:
+            raise ValueError("this result has no mesh; give the job a study")
+        return self._grid()
+
+    def as_json(self) -> str:
+        return self.model_dump_json()
+
+    def table(self) -> list[dict[str, str]]:
+        """The main findings as rows of text."""
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        rows = self.table()
+        lines = [("th", list(rows[0]) if rows else []), *(("td", list(row.values())) for row in rows[:100])]
+        cells = ("".join(f"<{tag}>{escape(text)}</{tag}>" for text in line) for tag, line in lines)
+        more = f"<p>and {len(rows) - 100} more rows</p>" if len(rows) > 100 else ""
+        return "<table>" + "".join(f"<tr>{line}</tr>" for line in cells) + "</table>" + more
+
+
+class Sensor(Record):
+    name: str
+    node: int
+    at: Point
+    direction: Point
+
+
+class Candidate(Record):
+    """A place that may hold the damage, and the loss there that fits best."""
+
+    place: str
+    centre: Point
+    probability: float
+    loss: float
+
+
+class Location(Record):
+    """The places that together hold the damage with 90% probability, likeliest first.
+
+    Attributes:
+        explained: false if no simulated damage fits the observation, so that the list is not to be trusted.
+        share: the part of the swept structure that they cover.
+    """
+
+    explained: bool
+    share: float
+    candidates: list[Candidate]
+    modes_left_out: Sequence[int] = ()
+
+    def __str__(self) -> str:
+        if not self.explained:
+            return "no simulated damage explains it"
+        best = self.candidates[0]
+        at = ", ".join(f"{value:.3g}" for value in best.centre)
+        return f"{best.place} at ({at}), loss {percent(best.loss)}; 90% set: {percent(self.share)} of the structure"
+
+
+def percent(fraction: float | None, absent: str = "undetectable") -> str:
+    if fraction is None:
+        return absent
+    return f"{100 * fraction:.1f}%" if 0.995 <= fraction < 0.9995 else f"{float(f'{100 * fraction:.2g}'):g}%"
+
+
+def p_text(p_value: float) -> str:
+    """Far beyond the baselines, a p-value's digits mean nothing."""
+    return "< 1e-06" if p_value < 1e-6 else f"{p_value:.2g}"

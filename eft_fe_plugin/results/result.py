@@ -1,0 +1,179 @@
+"""The result of the main job, which `results.json` holds field for field."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from eft_fe_plugin.results.detectors import check_format
+from eft_fe_plugin.results.drawing import read_grid
+from eft_fe_plugin.results.records import Interval, Location, Outcome, Point, Record, Sensor, percent
+from fe_models.errors import InputError
+from fe_models.text import reading
+
+DETECTED = 0.9  # the detection rate from which a damage counts as detected
+
+
+class ScenarioResult(Record):
+    """Rates of listed scenarios are counted; those of swept ones come from the calibrated `PowerCurve`.
+
+    Attributes:
+        interval: 95%, for sampling alone.
+        by_noise: the detection rate at each of the result's noise levels.
+        p_value: of a typical observation, for the scenarios that are drawn.
+    """
+
+    name: str
+    frequencies_hz: list[float]
+    mac: list[float]
+    detection_rate: float
+    interval: Interval
+    by_noise: list[float]
+    p_value: float | None = None
+    location: Location | None = None
+
+
+class Coverage(Record):
+    """The smallest detectable loss at the median place and on 90% of the structure; None if undetectable."""
+
+    median_loss: float | None
+    loss_on_90_percent: float | None
+    detectable_share: float
+
+
+class NoiseLevel(Record):
+    snr_db: float
+    false_alarm_rate: float
+    interval: Interval
+    coverage: Coverage | None = None
+
+
+class PowerCurve(Record):
+    """The real detector's detection rate against the non-centrality of a change, with 95% bounds."""
+
+    centrality: list[float]
+    rate: list[float]
+    low: list[float]
+    high: list[float]
+
+
+class PlaceResult(Record):
+    """``loss_90_95`` is where the rate's lower bound reaches 90%; ``centrality`` has one value per loss."""
+
+    name: str
+    centre: Point
+    weight: float
+    smallest_detectable_loss: float | None
+    loss_90_95: float | None
+    centrality: list[float]
+
+
+class Detectability(Record):
+    patch: str
+    losses: Sequence[float]
+    coverage: Coverage
+    power: PowerCurve
+    places: list[PlaceResult]
+
+
+class Scores(Record):
+    """One fit's scores of fresh healthy observations, and the survival function that it assumes."""
+
+    healthy: list[float]
+    threshold: float | None
+    grid: list[float]
+    survival: list[float]
+
+
+class Band(Record):
+    """The Gaussian process of one mode along a path through the sensors: its mean and standard deviation."""
+
+    mode: int
+    distance: list[float]
+    mean: list[float]
+    spread: list[float]
+    sensor_distance: list[float]
+    sensor_mean: list[float]
+
+
+class Result(Outcome):
+    """The first ``listed`` scenarios are the study's own; the rest come from its sweep."""
+
+    title: str
+    modes: list[int]
+    frequencies_hz: list[float]
+    false_alarm_rate: float
+    false_alarm_interval: Interval
+    alpha: float
+    snr_db: float
+    baselines: int
+    fits: int
+    noise_levels: list[NoiseLevel]
+    sensors: list[Sensor]
+    notes: list[str]
+    listed: int
+    scenarios: list[ScenarioResult]
+    detectability: Detectability | None
+    scores: Scores
+    bands: list[Band]
+    inputs: dict[str, Any]
+    versions: dict[str, str]
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Result":
+        """Read what ``eft-fe run`` wrote."""
+        with reading(path := Path(folder) / "results.json"):
+            try:
+                stored = json.loads(path.read_bytes())
+                check_format(stored["format"], 1)
+                result: Result = cls.model_validate(stored).with_grid(lambda: read_grid(path.parent / "verdicts.vtu"))
+                return result
+            except InputError:
+                raise
+            except (ValueError, LookupError, TypeError):
+                raise InputError("this is not a result of eft-fe run, or it is damaged") from None
+
+    @property
+    def own_scenarios(self) -> list[ScenarioResult]:
+        """The scenarios that no map sums up."""
+        return self.scenarios[: self.listed] if self.detectability else self.scenarios
+
+    def findings(self) -> list[str]:
+        """The result in a few sentences."""
+        low, high = map(percent, self.false_alarm_interval)
+        lines = [
+            f"False alarms: {percent(self.false_alarm_rate)} of healthy observations "
+            f"(95% interval {low} to {high}), at a nominal {percent(self.alpha)}."
+        ]
+        if own := self.own_scenarios:
+            found = sum(scenario.detection_rate >= DETECTED for scenario in own)
+            lines.append(f"{found} of {len(own)} scenarios are detected at least 90% of the time at {self.snr_db:.3g} dB.")
+        if (swept := self.detectability) is not None:
+            lines.append(coverage_text(swept.coverage, swept.patch, self.snr_db, swept.losses[-1]))
+        return lines
+
+    def table(self) -> list[dict[str, str]]:
+        return [
+            {
+                "scenario": scenario.name,
+                "detected": percent(scenario.detection_rate),
+                "95% interval": " to ".join(map(percent, scenario.interval)),
+                "largest frequency shift": f"{self.largest_shift(scenario):+.2%}",
+                "lowest MAC": f"{min(scenario.mac):.6f}",
+            }
+            for scenario in self.own_scenarios or self.scenarios
+        ]
+
+    def largest_shift(self, scenario: ScenarioResult) -> float:
+        return max((new / old - 1 for new, old in zip(scenario.frequencies_hz, self.frequencies_hz)), key=abs)
+
+
+def coverage_text(coverage: Coverage, patch: str, snr_db: float, largest: float) -> str:
+    reach = [
+        f"a loss of {percent(loss)} is detected on {part} of the swept structure"
+        for loss, part in ((coverage.median_loss, "half"), (coverage.loss_on_90_percent, "90%"))
+        if loss is not None
+    ]
+    if (blind := 1 - coverage.detectable_share) > 1e-9:
+        reach.append(f"{percent(blind)} of {'it' if reach else 'the swept structure'} is blind even at a loss of {percent(largest)}")
+    return f"With patches of {patch} at {snr_db:.3g} dB, {'; '.join(reach)}."

@@ -1,0 +1,33 @@
+"""Whole-mesh shapes of a sweep, in an HDF5 file with one chunk for each scenario."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import h5py
+
+from fe_models import Model
+from fe_models.pairing import Array
+
+
+class ShapeStore:
+    """Holds ``shapes`` [scenario, mode, node, xyz] and ``frequency_hz``, the baseline first, and the mesh."""
+
+    def __init__(self, path: Path, model: Model, modes: Sequence[int], count: int) -> None:
+        mesh, self.file, self.count = model.mesh, h5py.File(path, "w"), 0
+        self.file.attrs["format"] = 1
+        fixed = {"mode": modes, "points": mesh.points, "node_id": mesh.node_ids}
+        by_element = {"cells": mesh.cells, "cell_type": mesh.kinds, "element_id": mesh.element_ids}
+        for name, values in (fixed | {name: values[model.present] for name, values in by_element.items()}).items():
+            self.file[name] = values
+        size = len(modes), len(mesh.points), 3
+        self.names = self.file.create_dataset("observation", (count,), h5py.string_dtype())
+        self.frequencies = self.file.create_dataset("frequency_hz", (count, len(modes)), "f8")
+        self.shapes = self.file.create_dataset("shapes", (count, *size), "f8", chunks=(1, *size))
+
+    def append(self, name: str, frequencies: Array, shapes: Array) -> None:
+        self.names[self.count], self.frequencies[self.count] = name.replace("\0", ""), frequencies
+        self.shapes.id.write_direct_chunk((self.count, 0, 0, 0), shapes.astype("f8", order="C", copy=False).data)
+        self.count += 1
+
+    def close(self) -> None:
+        self.file.close()

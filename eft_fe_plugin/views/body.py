@@ -1,0 +1,132 @@
+"""The visible surface of a model: shells with their curved outlines, beams with their sections, solids' skins."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eft_fe_plugin.results.drawing import Legend
+from fe_models.mesh import HEXAHEDRON, LINE, LINE3, QUAD, QUAD8, TETRA, TRIANGLE, TRIANGLE6, unit
+from fe_models.pairing import Array
+
+FACES = {
+    TRIANGLE: [[0, 1, 2, 2]],
+    QUAD: [[0, 1, 2, 3]],
+    TETRA: [[0, 2, 1, 1], [0, 1, 3, 3], [1, 2, 3, 3], [2, 0, 3, 3]],
+    HEXAHEDRON: [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]],
+}
+SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+
+
+class Piece(NamedTuple):
+    """Vertices as ``weights`` (vertices, 8) of ``nodes`` plus ``offsets``; quads and outline segments on them."""
+
+    nodes: Array
+    weights: Array
+    offsets: Array
+    faces: Array
+    cells: Array
+    edges: Array
+
+
+@dataclass(frozen=True)
+class Body:
+    """``piece.cells`` names the grid's cell behind each face. A triangle repeats its last vertex."""
+
+    piece: Piece
+    points: Array
+
+    @classmethod
+    def of(cls, grid: Any) -> "Body":
+        pieces = [_flat(grid), *_curved(grid), *_beams(grid)]
+        starts = np.cumsum([0, *(len(piece.nodes) for piece in pieces)])
+        moved = [p._replace(faces=p.faces + start, edges=p.edges + start) for p, start in zip(pieces, starts)]
+        whole = Piece(*map(np.concatenate, zip(*moved)))
+        return cls(whole, cls(whole, whole.offsets).at(np.asarray(grid.points)) + whole.offsets)
+
+    def at(self, on_nodes: Array) -> Array:
+        """(vertices, 3) from (nodes, 3)."""
+        used = self.piece.weights.any(0)
+        return np.asarray(np.einsum("vk,vki->vi", self.piece.weights[:, used], on_nodes[self.piece.nodes[:, used]]))
+
+    def displaced(self, shape: Array | None) -> Array:
+        return self.points if shape is None else self.points + self.at(shape)
+
+
+def _cells(grid: Any, kind: int, count: int) -> tuple[Array, Array]:
+    rows = np.flatnonzero(grid.celltypes == kind)
+    return rows, np.asarray(grid.cell_connectivity)[np.asarray(grid.cell_offsets)[rows, None] + np.arange(count)]
+
+
+def _plain(nodes: Array) -> tuple[Array, Array]:
+    return np.repeat(nodes.reshape(-1, 1), 8, axis=1), np.tile(np.eye(8)[0], (nodes.size, 1))
+
+
+def _sides(faces: Array) -> Array:
+    return np.stack([faces, np.roll(faces, -1, axis=-1)], axis=-1).reshape(-1, 2)
+
+
+def _flat(grid: Any) -> Piece:
+    found = []
+    for kind, corners in FACES.items():
+        rows, nodes = _cells(grid, kind, np.max(corners) + 1)
+        faces, cells = nodes[:, corners].reshape(-1, 4), rows.repeat(len(corners))
+        if len(corners) > 1:
+            _, first, counts = np.unique(np.sort(faces), axis=0, return_index=True, return_counts=True)
+            faces, cells = faces[first[counts == 1]], cells[first[counts == 1]]
+        found.append((faces, cells))
+    faces, cells = map(np.concatenate, zip(*found))
+    nodes, local = np.unique(faces, return_inverse=True)
+    ends = np.unique(np.sort(_sides(local.reshape(-1, 4))) @ [len(nodes), 1])
+    edges = np.column_stack(np.divmod(ends, max(len(nodes), 1)))
+    return Piece(*_plain(nodes), np.zeros((len(nodes), 3)), local.reshape(-1, 4), cells, edges)
+
+
+def _curved(grid: Any) -> Iterator[Piece]:
+    """Quadratic shells, cut finer along their own shape functions. A triangle is a collapsed square."""
+    for kind, count in (QUAD8, 8), (TRIANGLE6, 6):
+        rows, nodes = _cells(grid, kind, count)
+        cuts = 4 if len(rows) < 1000 else 2
+        u, v = (a.ravel() for a in np.meshgrid(*[np.linspace(0, 1, cuts + 1)] * 2, indexing="ij"))
+        if kind == QUAD8:
+            home = np.array([[0, 1, 1, 0, 0.5, 1, 0.5, 0], [0, 0, 1, 1, 0, 0.5, 1, 0.5]])
+        else:
+            home, u = np.array([[0, 1, 0, 0.5, 0.5, 0], [0, 0, 1, 0, 0.5, 0.5]]), u * (1 - v)
+        powers = np.array([[0, 1, 0, 2, 1, 0, 2, 1], [0, 0, 1, 0, 1, 2, 1, 2]])[:, None, :count]
+        terms, at_home = ((np.asarray(at)[..., None] ** powers).prod(0) for at in ([u, v], home))
+        weights = np.pad(terms @ np.linalg.inv(at_home), ((0, 0), (0, 8 - count)))
+        index = np.arange(len(u)).reshape(cuts + 1, -1)
+        quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1).reshape(-1, 4)
+        ring = np.concatenate([index[:-1, 0], index[-1, :-1], index[:0:-1, -1], index[0, :0:-1]])
+        starts = len(u) * np.arange(len(rows))[:, None, None]
+        yield Piece(
+            np.pad(nodes, ((0, 0), (0, 8 - count))).repeat(len(u), axis=0),
+            np.tile(weights, (len(rows), 1)),
+            np.zeros((len(rows) * len(u), 3)),
+            (starts + quads).reshape(-1, 4),
+            rows.repeat(len(quads)),
+            (starts + _sides(ring)).reshape(-1, 2),
+        )
+
+
+def _beams(grid: Any) -> Iterator[Piece]:
+    """Each polygon of a section, swept along its elements. One too thin to see is enlarged."""
+    (rows, ends), (long_rows, long_nodes) = _cells(grid, LINE, 2), _cells(grid, LINE3, 3)
+    rows, ends = np.concatenate([rows, long_rows, long_rows]), np.vstack([ends, long_nodes[:, [0, 2]], long_nodes[:, [2, 1]]])
+    x = unit(grid.points[ends[:, 1]] - grid.points[ends[:, 0]])
+    hint = grid.cell_data["y_axis"][rows] if "y_axis" in grid.cell_data else np.eye(3)[np.abs(x).argmin(1)]
+    z = unit(np.cross(x, hint))
+    axes, outlines = np.stack([np.cross(z, x), z], axis=1), Legend.of(grid).outlines
+    sections = grid.cell_data["section"][rows] if "section" in grid.cell_data else np.full(len(rows), -1)
+    for section in np.unique(sections):
+        mine, polygons = sections == section, np.array(outlines.get(int(section), [SQUARE * grid.length / 600]))
+        polygons *= max(1, grid.length / 400 / np.ptp(polygons, axis=(0, 1)).max())
+        for polygon in polygons:
+            ring, size = np.arange(len(polygon)), len(polygon)
+            walls = np.column_stack([ring, np.roll(ring, -1), np.roll(ring, -1) + size, ring + size])
+            cap = np.column_stack([0 * ring, ring, ring + 1, ring + 2])[1:-2:2]
+            quads, starts = np.vstack([walls, cap, cap + size]), 2 * size * np.arange(mine.sum())[:, None, None]
+            offsets = np.tile(polygon @ axes[mine], (1, 2, 1)).reshape(-1, 3)
+            faces, cells = (starts + quads).reshape(-1, 4), rows[mine].repeat(len(quads))
+            yield Piece(*_plain(ends[mine].repeat(size, axis=1)), offsets, faces, cells, np.empty((0, 2), int))

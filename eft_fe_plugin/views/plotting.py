@@ -1,0 +1,127 @@
+"""Scenes in PyVista."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyvista
+from matplotlib import get_data_path
+
+from eft_fe_plugin.views.body import Body
+from eft_fe_plugin.views.scenes import DAMAGE, INK, PLAIN, SENSOR, SUPPORT, SWING, Scale, Scene, Scenes
+from fe_models.pairing import Array
+
+WINDOW = 1400, 900
+FONT = str(Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf")  # VTK's own lacks most accents
+LIGHT = {"ambient": 0.55, "diffuse": 0.5, "specular": 0}
+
+
+def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
+    """Add a scene to a plotter, or to a new one, and frame it. The actors are named after what they show."""
+    plotter = pyvista.Plotter(window_size=list(WINDOW)) if plotter is None else plotter
+    plotter.set_background("white")
+    points = body.displaced(scene.shape)
+    _surface(plotter, scenes, body, scene, points)
+    if scene.ghost is not None:
+        _wires(plotter, body, body.displaced(scene.ghost), "ghost", outline=True)
+    supports = scenes.grid.point_data.get("supported", np.zeros(scenes.grid.n_points)) > 0
+    if supports.any():
+        held = (scenes.grid.points + (0 if scene.shape is None else scene.shape))[supports]
+        plotter.add_points(held, color=SUPPORT, point_size=14 if len(held) < 12 else 6, name="supports")
+    tips = _sensors(plotter, scenes, scene)
+    for i, (at, value) in enumerate(scene.spots):
+        ball = pyvista.Sphere(scenes.span / (70 if len(scene.spots) < 8 else 220), at, theta_resolution=12, phi_resolution=12)
+        colour = value if isinstance(value, str) or scene.scale is None else _colour(scene.scale, value)
+        plotter.add_mesh(ball, color=colour, name=f"spot {i}", **LIGHT)
+    _text(plotter, scene.title, (0.02, 0.935), 15, DAMAGE if scene.alarm else INK, "title")
+    _text(plotter, scene.caption, (0.02, 0.895), 10, SUPPORT, "caption")
+    for i, (label, colour) in enumerate(scene.legend.items()):
+        _text(plotter, "\u25a0", (0.02, 0.025 + 0.04 * i), 13, colour, f"swatch {i}")
+        _text(plotter, label, (0.045, 0.029 + 0.04 * i), 10, INK, f"key {i}")
+    _frame(plotter, scenes, np.vstack([points, body.displaced(scene.ghost), tips]))
+    return plotter
+
+
+def _literal(text: str) -> str:
+    """VTK would read dollars and bars as mathematics."""
+    return " ".join(text.split()).replace("$", "\\$").replace("|", "\u00a6")
+
+
+def _text(plotter: Any, text: str, position: tuple[float, float], size: int, colour: str, name: str) -> None:
+    text = text if len(text) < 1350 // size else text[: 1350 // size] + "\u2026"
+    plotter.add_text(_literal(text), position, size, colour, viewport=True, font_file=FONT, name=name)
+
+
+def _colour(scale: Scale, value: Any) -> Any:
+    from matplotlib import colormaps
+
+    return colormaps[scale.colours](float(scale.position(value)))[:3]
+
+
+def _coloured(scale: Scale) -> dict[str, Any]:
+    ticks = round(np.log10(scale.high / scale.low)) + 1 if scale.log else 5
+    bar = {"title": scale.title, "n_labels": ticks, "fmt": "%g", "color": INK, "title_font_size": 20, "label_font_size": 18}
+    bar |= {"position_x": 0.36, "position_y": 0.025, "width": 0.45, "height": 0.075, "vertical": False}
+    return {"cmap": scale.colours, "clim": (scale.low, scale.high), "log_scale": scale.log, "scalar_bar_args": bar}
+
+
+def _surface(plotter: Any, scenes: Scenes, body: Body, scene: Scene, points: Array) -> None:
+    faces, cells = body.piece.faces, body.piece.cells
+    rest = np.ones(len(faces), bool)
+    for label, (colour, flagged) in scene.flags.items():
+        if (mine := flagged[cells]).any():
+            plotter.add_mesh(pyvista.PolyData.from_regular_faces(points, faces[mine]), color=colour, name=label, **LIGHT)
+            rest &= ~mine
+    if rest.any():
+        surface = pyvista.PolyData.from_regular_faces(points, faces[rest])
+        style: dict[str, Any] = {"color": PLAIN}
+        if scene.scale is not None:
+            if scene.values is None:
+                surface.point_data["value"] = 100 * np.linalg.norm(points - body.points, axis=1) / (SWING * scenes.span)
+            else:
+                surface.cell_data["value"] = scene.values[cells[rest]]
+            style = {"scalars": "value", "nan_color": PLAIN, **_coloured(scene.scale)}
+        plotter.add_mesh(surface, name="structure", **style, **LIGHT)
+    _wires(plotter, body, points, "edges", outline=scenes.grid.n_cells > 12_000)
+
+
+def _wires(plotter: Any, body: Body, points: Array, name: str, outline: bool) -> None:
+    """The elements' edges, or only the borders and folds of the whole."""
+    if outline:
+        whole = pyvista.PolyData.from_regular_faces(points, body.piece.faces).clean(tolerance=1e-7, absolute=False)
+        wires = whole.extract_feature_edges(25, manifold_edges=False)
+    else:
+        wires = pyvista.PolyData(points, lines=np.pad(body.piece.edges, ((0, 0), (1, 0)), constant_values=2))
+    if wires.n_lines:
+        plotter.add_mesh(wires, color=INK, opacity=0.6 if outline else 0.25, line_width=1.2, lighting=False, name=name)
+
+
+def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
+    starts, vectors = scenes.arrows(scene)
+    if not len(starts):
+        return starts
+    cloud = pyvista.PolyData(starts)
+    cloud["arrow"], cloud["departure"] = vectors, np.zeros(len(starts)) if scene.strays is None else scene.strays
+    arrows = cloud.glyph(orient="arrow", scale="arrow", geom=pyvista.Arrow(tip_length=0.35, tip_radius=0.14, shaft_radius=0.06))
+    style = {"color": SENSOR} if scene.stray_scale is None else {"scalars": "departure", **_coloured(scene.stray_scale)}
+    plotter.add_mesh(arrows, name="sensors", **style, **LIGHT)
+    if len(starts) <= 40:  # VTK leaves out a label that would cover another
+        names = [_literal(sensor.name)[:30] for sensor in scene.sensors]
+        plotter.add_point_labels(
+            starts + 1.2 * vectors, names, font_size=18, bold=False, text_color=INK, font_file=FONT, show_points=False,
+            shape_color="white", shape_opacity=0.75, margin=2, always_visible=True, justification_horizontal="center",
+            justification_vertical="center", name="names",
+        )  # fmt: skip
+    return np.asarray(starts + 1.4 * vectors)
+
+
+def _frame(plotter: Any, scenes: Scenes, points: Array) -> None:
+    """Fill the window between the title and the colour bar."""
+    axes = scenes.camera()
+    seen = points @ axes.T
+    centre, extent = (seen.min(0) + seen.max(0)) / 2 @ axes, np.ptp(seen, axis=0)
+    width, height = plotter.window_size
+    plotter.enable_parallel_projection()
+    plotter.camera_position = [centre + 3 * scenes.span * axes[2], centre, axes[1]]
+    plotter.camera.parallel_scale = max(extent[1] / 0.73, extent[0] / 0.88 * height / width) / 2
+    plotter.reset_camera_clipping_range()

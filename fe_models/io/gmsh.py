@@ -1,0 +1,68 @@
+"""gmsh's text formats 2.2 and 4.1, with overlapping groups and gmsh's own numbers."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fe_models.errors import InputError
+from fe_models.io.draft import Draft
+from fe_models.io.meshio_files import read_with_meshio
+from fe_models.mesh import Mesh
+from fe_models.text import read_text
+
+TYPES = {15: "vertex", 1: "line", 8: "line3", 2: "triangle", 9: "triangle6", 3: "quad", 16: "quad8", 10: "quad9"}
+TYPES |= {4: "tetra", 11: "tetra10", 5: "hexahedron"}
+DIMENSIONS = {15: 0, 1: 1, 8: 1, 2: 2, 9: 2, 3: 2, 16: 2, 10: 2}
+ENTITIES = ("point", "curve", "surface", "volume")
+Rows = Iterator[list[str]]
+Cells = Iterator[tuple[int, int, list[int], list[int], int]]  # gmsh type, number, nodes, groups, entity
+
+
+def read_gmsh(path: Path) -> Mesh:
+    """A group without a name becomes a set such as "group-2-7"; cells in no group, one such as "curve-3"."""
+    with path.open("rb") as file:
+        header = re.search(rb"\$MeshFormat\s+(2\.2|4\.1) 0", file.read(200))
+    if not header:
+        return read_with_meshio(path)
+    parts = dict(re.findall(r"^\$(\w+) *\n(.*?)^\$End\1", read_text(path), re.M | re.S))
+    if not {"Nodes", "Elements"} <= parts.keys():
+        raise InputError("the $Nodes or $Elements section is missing or cut short; save the mesh again")
+    named = re.findall(r'^(\d) (\d+) "(.*)"', parts.get("PhysicalNames", ""), re.M)
+    names = {(int(dimension), int(group)): name for dimension, group, name in named}
+    rows = {name: (line.split() for line in text.splitlines() if line.strip()) for name, text in parts.items()}
+    draft = Draft()
+    first: dict[tuple[int, ...], int] = {}  # 2.2 repeats an element for each group that it is in
+    for kind, number, nodes, groups, entity in (_version_2 if header[1] == b"2.2" else _version_4)(rows, draft):
+        if (kept := first.setdefault((kind, entity, *nodes), number)) == number:
+            draft.add_cell(TYPES.get(kind, f"gmsh {kind}"), number, nodes)
+        dimension = DIMENSIONS.get(kind, 3)
+        sets = [names.get((dimension, abs(group)), f"group-{dimension}-{group}") for group in groups if group]
+        for name in sets or [f"{ENTITIES[dimension]}-{entity}"] * (dimension > 0):
+            draft.element_sets[name].append(kept)
+    return draft.mesh()
+
+
+def _version_2(rows: dict[str, Rows], draft: Draft) -> Cells:
+    next(rows["Nodes"]), next(rows["Elements"])
+    for number, *point in rows["Nodes"]:
+        draft.add_node(int(number), [float(value) for value in point])
+    for row in rows["Elements"]:
+        label, kind, tags, *rest = map(int, row)
+        yield kind, label, rest[tags:], rest[: min(tags, 1)], rest[1] if tags > 1 else 0
+
+
+def _version_4(rows: dict[str, Rows], draft: Draft) -> Cells:
+    groups = {}
+    for dimension, count in enumerate(next(rows["Entities"]) if "Entities" in rows else []):
+        for _ in range(int(count)):
+            row, at = next(rows["Entities"]), 7 if dimension else 4
+            groups[dimension, int(row[0])] = [int(group) for group in row[at + 1 : at + 1 + int(row[at])]]
+    next(nodes := rows["Nodes"]), next(elements := rows["Elements"])
+    for header in nodes:
+        for number in [int(next(nodes)[0]) for _ in range(int(header[3]))]:
+            draft.add_node(number, [float(value) for value in next(nodes)])
+    for header in elements:
+        dimension, entity, kind, size = map(int, header)
+        for _ in range(size):
+            number, *members = map(int, next(elements))
+            yield kind, number, members, groups.get((dimension, entity), []), entity

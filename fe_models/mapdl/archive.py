@@ -1,0 +1,2 @@
+def is_archive(p): return False
+def read_archive(p,i): pass

@@ -1,0 +1,32 @@
+"""Opening the files that users bring."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fe_models.errors import InputError
+
+MAX_BYTES = 2_000_000_000
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Check that a file can be read, and put its name before any complaint about it."""
+    try:
+        if not path.is_file():
+            raise InputError("no such file; check the name and the folder")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**9} GB")
+        yield
+    except (InputError, PermissionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_text(path: Path) -> str:
+    """The text as Windows, a spreadsheet or anything else saved it, with plain line ends."""
+    from charset_normalizer import from_path
+
+    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if found is None:
+        raise InputError("this is not a text file; save it as UTF-8 text")
+    return str(found).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -59,11 +59,15 @@ class Spring:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """Constraint equations under one name. With ``follows``, each one's first term is a follower."""
+    """Constraint equations under one name. With ``follows``, each one's first term is a follower.
+
+    With ``may_repeat``, an equation that other constraints already hold is no error.
+    """
 
     name: str
     equations: tuple[Equation, ...]
     follows: bool = False
+    may_repeat: bool = False
 
     @property
     def nodes(self) -> list[int]:
@@ -139,6 +143,8 @@ def eliminate(mesh: Mesh, links: Sequence[Link], fixed: Array) -> dict[int, Equa
             reduced: Equation = {}
             for dof, coefficient in equation.items():
                 add(reduced, {} if held[dof] else solved.get(dof, {dof: 1.0}), coefficient)
+            if not reduced and link.may_repeat:
+                continue
             if not reduced:
                 raise conflict(first, link, "repeats what other links and supports already hold")
             pivot = first if first in reduced else max(reduced, key=lambda dof: abs(reduced[dof]))

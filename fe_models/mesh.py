@@ -1,6 +1,6 @@
 """Nodes, cells and named sets, under the user's own numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -156,6 +156,20 @@ class Mesh:
 
     def name_elements(self, rows: Array | Sequence[int]) -> str:
         return listing("element", self.element_ids[rows])
+
+
+def numbered_mesh(
+    node_ids: Array, points: Array, cells: Mapping[int, tuple[str, list[int]]], sets: Mapping[str, tuple[str, Iterable[int]]]
+) -> Mesh:
+    """From cells by number, and sets of the kind "NODE" or "ELEM". Members that are not there are left out."""
+    numbers = {kind: [number for number, cell in cells.items() if cell[0] == kind] for kind in KINDS}
+    blocks = [(kind, rows_of("node", node_ids, [cells[n][1] for n in ids])) for kind, ids in numbers.items() if ids]
+    ids = np.array([number for kind in KINDS for number in numbers[kind]], int)
+    node_sets, element_sets = (
+        {name: rows for name, (of, members) in sets.items() if of == kind and len(rows := np.flatnonzero(np.isin(known, list(members))))}
+        for kind, known in (("NODE", node_ids), ("ELEM", ids))
+    )
+    return Mesh.from_cells(points, blocks, node_ids=node_ids, element_ids=ids, node_sets=node_sets, element_sets=element_sets)
 
 
 def rows_of(noun: str, known: Array, ids: ArrayLike, order: Array | None = None) -> Array:

@@ -28,13 +28,21 @@ def pair(likeness: Array) -> Array:
     return np.asarray(best.reshape(likeness.shape[:-1]))
 
 
+def _alike(frequencies: Array) -> Array:
+    return np.asarray(np.abs(frequencies[:, None] - frequencies) < REPEATED * frequencies)
+
+
 def follow(overlaps: Array, frequencies: Array) -> Array:
     """Pair baseline modes with the columns of their mass-weighted ``overlaps`` (..., modes, columns).
 
     Repeated modes count by their whole subspace, since their own directions are arbitrary.
     """
-    alike = np.abs(frequencies[:, None] - frequencies) < REPEATED * frequencies
-    return pair((alike + 1e-3 * np.eye(len(alike))) @ overlaps**2)
+    return pair((_alike(frequencies) + 1e-3 * np.eye(len(frequencies))) @ overlaps**2)
+
+
+def subspace_mac(overlaps: Array, frequencies: Array) -> Array:
+    """(..., modes) MAC of each paired mode with its baseline mode or cluster, from ``overlaps`` (..., modes, modes)."""
+    return np.asarray(np.minimum((_alike(frequencies) * overlaps**2).sum(-1), 1))
 
 
 def clusters(frequencies: Array, gap: float = REPEATED) -> list[Array]:

@@ -1,5 +1,6 @@
 """Opening the files that users bring."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,11 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (InputError, PermissionError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def file_name(text: str) -> str:
+    """Any text as a part of a file name that every system takes. Callers add a number, so it is never "con"."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:40].lower() or "unnamed"
 
 
 def read_text(path: Path) -> str:

@@ -37,7 +37,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     from tqdm import tqdm
 
     terminal = sys.stderr.isatty()
-    with tqdm(desc="solving", unit=" scenarios", delay=1 if terminal else 5, mininterval=0.2 if terminal else 5, smoothing=0.05) as bar:
+    with tqdm(desc="solving", unit=" scenarios", leave=not terminal, delay=1 if terminal else 5, mininterval=0.2 if terminal else 5, smoothing=0.05) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,6 @@ from pathlib import Path
 from fe_models.errors import InputError
 
 MANIFEST = ".eft-fe.json"  # which job wrote which file in an output folder
-
-
-def file_name(text: str) -> str:
-    """Any text as a part of a file name that every system takes. Callers put a number before it."""
-    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:40].lower() or "unnamed"
 
 
 def spreadsheet_text(text: str) -> str:

@@ -64,7 +64,8 @@ class Marking:
             location = None
             if locator is not None and verdict.outlier:
                 location, probability = locator.locate(typical)
-                self.on_elements[f"{key}_localisation"] = locator.sweep.on_elements(probability)
+                if location.explained:
+                    self.on_elements[f"{key}_localisation"] = locator.sweep.on_elements(probability)
                 verdict = verdict.model_copy(update={"location": str(location)})
             self.on_nodes[f"{key}_shape"] = shapes[worst].astype(np.float32)
             self.on_elements[f"{key}_damage"] = np.isin(np.arange(len(damaged.present)), study.model.changed_elements(damaged)).astype(np.int8)

@@ -89,7 +89,7 @@ class Match:
                 location, probability = locator.locate(one)
                 observations[i] = observations[i].model_copy(update={"location": location})
                 verdict = verdict.model_copy(update={"location": str(location)})
-                if rank < MOST_DRAWN:
+                if rank < MOST_DRAWN and location.explained:
                     arrays[f"{name}_localisation"] = locator.sweep.on_elements(probability)
                     arrays["swept"] = (locator.sweep.owners >= 0).astype(np.int8)
             verdicts.append(verdict)

@@ -38,8 +38,9 @@ class States:
 
     def aligned(self) -> "States":
         """With each cluster of repeated modes turned to face that of the first state."""
-        shapes = self.shapes.copy()
-        for group in (group for group in clusters(self.frequencies[0]) if len(group) > 1):
+        groups = [group for group in clusters(self.frequencies[0]) if len(group) > 1]
+        shapes = self.shapes.copy() if groups else self.shapes
+        for group in groups:
             left, _, right = np.linalg.svd(shapes[0, group] @ shapes[:, group].mT)
             shapes[:, group] = left @ right @ shapes[:, group]
         return replace(self, shapes=shapes)

@@ -23,6 +23,17 @@ MAX_VALUES = 250_000_000  # scenarios times modes times sensors
 MOST_DRAWN, DRAWN_NODES = 40, 2_000_000
 
 
+def instrument_of(study: Study, intact: States, varied: States) -> Instrument:
+    table = study.spec.measurement
+    noise = np.full(intact.shapes.shape[1:], 10 ** (-table.snr_db / 20))
+    frequency_noise = np.full(len(noise), table.frequency_noise)
+    if table.noise_from is not None:
+        names = [sensor.name for sensor in study.sensors]
+        noise, scatter = estimate_noise(read_table(study.path(table.noise_from), sensors=names).at(names, "the study"), intact)
+        frequency_noise = np.where(scatter > 0, scatter, frequency_noise)
+    return Instrument(noise, frequency_noise, intact, varied)
+
+
 @dataclass(frozen=True)
 class Simulation:
     """Solved states, ready to be measured.
@@ -71,15 +82,7 @@ class Simulation:
         return replace(self, modes=self.modes[positions], states=states, varied=varied, drawn=self.drawn[:, positions])
 
     def instrument(self) -> Instrument:
-        table, intact = self.study.spec.measurement, self.states[:1]
-        noise = np.full(intact.shapes.shape[1:], 10 ** (-table.snr_db / 20))
-        frequency_noise = np.full(len(noise), table.frequency_noise)
-        if table.noise_from is not None:
-            names = [sensor.name for sensor in self.study.sensors]
-            measured = read_table(self.study.path(table.noise_from), sensors=names).at(names, "the study")
-            noise, scatter = estimate_noise(measured, intact)
-            frequency_noise = np.where(scatter > 0, scatter, frequency_noise)
-        return Instrument(noise, frequency_noise, intact, self.varied)
+        return instrument_of(self.study, self.states[:1], self.varied)
 
     def assess(self, modes: list[int] | None = None, **keys: Any) -> "Result":
         """Measure and detect, without solving again.

@@ -121,7 +121,7 @@ def _beams(grid: Any) -> Iterator[Piece]:
     sections = grid.cell_data["section"][rows] if "section" in grid.cell_data else np.full(len(rows), -1)
     for section in np.unique(sections):
         mine, polygons = sections == section, np.array(outlines.get(int(section), [SQUARE * grid.length / 600]))
-        polygons *= max(1, grid.length / 400 / np.ptp(polygons, axis=(0, 1)).max())
+        polygons *= max(1, grid.length / 260 / np.ptp(polygons, axis=(0, 1)).max())
         for polygon in polygons:
             ring, size = np.arange(len(polygon)), len(polygon)
             walls = np.column_stack([ring, np.roll(ring, -1), np.roll(ring, -1) + size, ring + size])

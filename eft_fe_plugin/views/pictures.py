@@ -44,8 +44,7 @@ def render(vtu: Path) -> None:
     for kind, scene in scenes.items():
         if kind not in skipped:
             plotter.clear_actors()
-            for title in list(plotter.scalar_bars.keys()):
-                plotter.remove_scalar_bar(title)
+            plotter.scalar_bars.clear()
             eft.draw(scene, plotter).render()
             plotter.screenshot(vtu.with_name(f"{kind if kind in ('verdict', 'detection') else scene.name}.png"))
 

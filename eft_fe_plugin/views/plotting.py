@@ -23,7 +23,7 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
     points = body.displaced(scene.shape)
     _surface(plotter, scenes, body, scene, points)
     if scene.ghost is not None:
-        _wires(plotter, body, body.displaced(scene.ghost), "ghost", outline=True)
+        _wires(plotter, body, body.displaced(scene.ghost), 0 * points[0], "ghost", outline=True)
     supports = scenes.grid.point_data.get("supported", np.zeros(scenes.grid.n_points)) > 0
     if supports.any():
         held = (scenes.grid.points + (0 if scene.shape is None else scene.shape))[supports]
@@ -39,6 +39,10 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
         _text(plotter, "\u25a0", (0.02, 0.025 + 0.04 * i), 13, colour, f"swatch {i}")
         _text(plotter, label, (0.045, 0.029 + 0.04 * i), 10, INK, f"key {i}")
     _frame(plotter, scenes, np.vstack([points, body.displaced(scene.ghost), tips]))
+    if 0 < len(tips) <= 40:
+        _names(plotter, scenes, scene, tips)
+    if scale := scene.scale or scene.stray_scale:
+        _text(plotter, scale.title, (0.36, 0.085), 10, INK, "bar title")
     return plotter
 
 
@@ -60,8 +64,8 @@ def _colour(scale: Scale, value: Any) -> Any:
 
 def _coloured(scale: Scale) -> dict[str, Any]:
     ticks = round(np.log10(scale.high / scale.low)) + 1 if scale.log else 5
-    bar = {"title": scale.title, "n_labels": ticks, "fmt": "%g", "color": INK, "title_font_size": 20, "label_font_size": 18}
-    bar |= {"position_x": 0.36, "position_y": 0.025, "width": 0.45, "height": 0.075, "vertical": False}
+    bar = {"title": "", "n_labels": ticks, "fmt": "%g", "color": INK, "label_font_size": 18}
+    bar |= {"position_x": 0.36, "position_y": 0.02, "width": 0.45, "height": 0.07, "vertical": False}
     return {"cmap": scale.colours, "clim": (scale.low, scale.high), "log_scale": scale.log, "scalar_bar_args": bar}
 
 
@@ -82,10 +86,10 @@ def _surface(plotter: Any, scenes: Scenes, body: Body, scene: Scene, points: Arr
                 surface.cell_data["value"] = scene.values[cells[rest]]
             style = {"scalars": "value", "nan_color": PLAIN, **_coloured(scene.scale)}
         plotter.add_mesh(surface, name="structure", **style, **LIGHT)
-    _wires(plotter, body, points, "edges", outline=scenes.grid.n_cells > 12_000)
+    _wires(plotter, body, points, scenes.camera()[2] * scenes.span / 1500, "edges", outline=scenes.grid.n_cells > 12_000)
 
 
-def _wires(plotter: Any, body: Body, points: Array, name: str, outline: bool) -> None:
+def _wires(plotter: Any, body: Body, points: Array, towards: Array, name: str, outline: bool) -> None:
     """The elements' edges, or only the borders and folds of the whole."""
     if outline:
         whole = pyvista.PolyData.from_regular_faces(points, body.piece.faces).clean(tolerance=1e-7, absolute=False)
@@ -93,7 +97,8 @@ def _wires(plotter: Any, body: Body, points: Array, name: str, outline: bool) ->
     else:
         wires = pyvista.PolyData(points, lines=np.pad(body.piece.edges, ((0, 0), (1, 0)), constant_values=2))
     if wires.n_lines:
-        plotter.add_mesh(wires, color=INK, opacity=0.6 if outline else 0.25, line_width=1.2, lighting=False, name=name)
+        lifted = wires.translate(towards)  # or the faces that they lie in would hide them
+        plotter.add_mesh(lifted, color=INK, opacity=0.7 if outline else 0.3, line_width=1, lighting=False, name=name)
 
 
 def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
@@ -105,14 +110,24 @@ def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
     arrows = cloud.glyph(orient="arrow", scale="arrow", geom=pyvista.Arrow(tip_length=0.35, tip_radius=0.14, shaft_radius=0.06))
     style = {"color": SENSOR} if scene.stray_scale is None else {"scalars": "departure", **_coloured(scene.stray_scale)}
     plotter.add_mesh(arrows, name="sensors", **style, **LIGHT)
-    if len(starts) <= 40:  # VTK leaves out a label that would cover another
-        names = [_literal(sensor.name)[:30] for sensor in scene.sensors]
-        plotter.add_point_labels(
-            starts + 1.2 * vectors, names, font_size=18, bold=False, text_color=INK, font_file=FONT, show_points=False,
-            shape_color="white", shape_opacity=0.75, margin=2, always_visible=True, justification_horizontal="center",
-            justification_vertical="center", name="names",
-        )  # fmt: skip
-    return np.asarray(starts + 1.4 * vectors)
+    return np.asarray(starts + 1.3 * vectors)
+
+
+def _names(plotter: Any, scenes: Scenes, scene: Scene, tips: Array) -> None:
+    """Label each arrow near its tip, moved up or down until it clears the other labels."""
+    axes, pixel = scenes.camera(), 2 * plotter.camera.parallel_scale / plotter.window_size[1]
+    names, boxes, anchors = [_literal(sensor.name)[:30] for sensor in scene.sensors], list[Array](), []
+    for name, tip, sensor in zip(names, tips, scene.sensors):
+        half = np.array([6 * len(name) + 6, 14])
+        wanted = tip @ axes[:2].T / pixel + half * (axes[:2] @ sensor.direction) * [0.8, 0]
+        for shift in sorted(range(-300, 301, 10), key=abs):
+            box = np.array([wanted - half, wanted + half]) + np.array([0, shift])
+            if not any((box[0] < other[1]).all() and (box[1] > other[0]).all() for other in boxes):
+                break
+        boxes.append(box)
+        anchors.append((box[0] + 4) * pixel @ axes[:2] + (tip @ axes[2]) * axes[2])
+    style = {"font_size": 18, "bold": False, "text_color": INK, "font_file": FONT, "shape_color": "white", "margin": 2}
+    plotter.add_point_labels(np.array(anchors), names, show_points=False, shape_opacity=0.8, always_visible=True, name="names", **style)
 
 
 def _frame(plotter: Any, scenes: Scenes, points: Array) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from eft_fe_plugin.results.drawing import Legend, Verdict, detection_array
-from eft_fe_plugin.results.outputs import file_name
 from eft_fe_plugin.results.records import Point, Sensor, p_text, percent
 from fe_models.errors import InputError, unknown
 from fe_models.mesh import unit
 from fe_models.pairing import Array
+from fe_models.text import file_name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PLAIN, DAMAGE, BLIND, SENSOR, INK, SUPPORT = "#d3d7dc", "#d55e00", "#cc79a7", "#0072b2", "#1c2530", "#5a6470"
@@ -180,7 +180,10 @@ class Scenes:
         return self._map(f"detection_{100 * loss:g}", f"Detection of a {percent(loss)} loss", values, scale)
 
     def localisation(self, name: str | None = None) -> Scene:
-        verdict = self._verdict(name)
+        located = [v.name for v in self.legend.verdicts if f"{v.key}_localisation" in self.grid.cell_data]
+        verdict = self._verdict(name or next(iter(located), None))
+        if verdict.name not in located:
+            raise InputError(f"{verdict.name!r} has no localisation: {verdict.location or 'that needs an outlier and a [sweep]'}")
         values = 100 * self._cells(f"{verdict.key}_localisation")
         scale = Scale("probability of the patch, %", "viridis", 0, 4 * np.ceil(np.nanmax([*values, 1]) / 4))
         true = self._damage(verdict, None)
@@ -212,7 +215,7 @@ class Scenes:
         else:
             thin = np.sort(extent)[0] < 0.2 * np.sort(extent)[1]
             up = int(extent.argmin()) if thin else 2
-            right, (side, height) = int(np.where(np.arange(3) == up, -1, extent).argmax()), (0.5, 0.8 if thin else 0.4)
+            right, (side, height) = int(np.where(np.arange(3) == up, -1, extent).argmax()), (0.5 if thin else 0.65, 0.8 if thin else 0.4)
         towards = unit(np.cross(axes[right], axes[up]) + side * axes[right] + height * axes[up])
         across = unit(np.cross(axes[up], towards))
         return np.array([across, np.cross(towards, across), towards])

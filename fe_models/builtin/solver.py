@@ -20,7 +20,7 @@ from fe_models.errors import InputError
 from fe_models.mesh import rigid_transfer
 from fe_models.model import Model
 from fe_models.modes import Baseline, Modes, Probes, rms_translation
-from fe_models.pairing import Array, follow
+from fe_models.pairing import Array, follow, subspace_mac
 from fe_models.solver import MAX_MODES, Solver
 
 
@@ -80,8 +80,9 @@ class BuiltinSolver(Solver):
         solved: dict[int, list[Modes]] = {}
         pending = ~changes.exact
         for rows, found in self._reanalyse(basis, changes, pending):
-            own = found.modal[..., np.arange(len(modes)), basis.wanted]
-            columns = _hertz(np.abs(found.values)), found.shapes, basis.rms(found), own**2 / ((found.modal**2).sum(-1) + found.rest + 1e-300)
+            norms = np.sqrt((found.modal**2).sum(-1) + found.rest + 1e-300)[..., None]
+            mac = subspace_mac(found.modal[..., basis.wanted] / norms, np.sqrt(basis.values[basis.wanted]))
+            columns = _hertz(np.abs(found.values)), found.shapes, basis.rms(found), mac
             for i in np.flatnonzero(found.converged):
                 solved[rows[i]] = [Modes(*(c[i, s] for c in columns)) for s in range(len(families[rows[i]]))]
             pending[rows[found.converged]] = False
@@ -124,19 +125,19 @@ class BuiltinSolver(Solver):
             raise InputError(f"scenario {scenario.name!r} leaves {error}") from None
         self.solved_in_full += 1
         count = int(modes.max()) + 1
-        reference = intact.mass @ self._modes(count).vectors[:, modes]
+        reference, hertz = intact.mass @ self._modes(count).vectors[:, modes], _hertz(self._modes(count).values[modes])
         while True:
             count = 2 * count + 2
             values, vectors = lanczos.lowest(count)
             overlap = reference.T @ vectors
-            chosen = follow(overlap, np.sqrt(self._modes(int(modes.max()) + 1).values[modes]))
+            chosen = follow(overlap, hertz)
             own = overlap[np.arange(len(modes)), chosen]
             unseen = 1 - (overlap**2).sum(1) - ((reference.T @ lanczos.structure.rigid) ** 2).sum(1)
-            if (own**2 >= unseen).all() or len(values) < count or count > 8 * (modes.max() + 4):
+            if (subspace_mac(overlap[:, chosen], hertz) >= unseen).all() or len(values) < count or count > 8 * (modes.max() + 4):
                 break
         vectors = vectors[:, chosen] * np.where(own < 0, -1, 1)
         shapes = vectors.T.reshape(len(modes), -1, 6)
-        mac = own**2 / (vectors * (intact.mass @ vectors)).sum(0)
+        mac = subspace_mac((overlap[:, chosen] / np.sqrt((vectors * (intact.mass @ vectors)).sum(0))).T, hertz)
         return Modes(_hertz(values[chosen]), probes.read(shapes), rms_translation(damaged, shapes), mac)
 
 

@@ -1,0 +1,1 @@
+"""Ansys MAPDL: its archives as models, decks for it, its result files, and the solvers built on them."""

@@ -1,0 +1,37 @@
+"""Choosing where the sensors go."""
+
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from eft_fe_plugin.placement.planning import Library, plan
+from eft_fe_plugin.results.findings import Placement
+from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.study.solving import Runner
+from eft_fe_plugin.study.study import Study
+
+
+def place(study: str | Path | Study, sensors: int, output: str | Path | None = None, **options: Any) -> Placement:
+    """Find the layout of that many sensors that detects the smallest damage, under the study's [placement].
+
+    Args:
+        output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report.
+        options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
+    """
+    folder = None if output is None else Folder(output, "place", ("sensors.toml", "placement.json", "report.html"))
+    study = Study.open(study)
+    resumable = folder is not None and study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
+    runner = Runner(journal=folder.journal if folder and resumable else None, **options)
+    library = Library.of(study, sensors, runner)
+    with threadpool_limits(1):
+        placement = plan(library, sensors, runner.workers)
+    if folder is not None:
+        from eft_fe_plugin.views import page, reports
+
+        with folder.staging() as stage:
+            (stage / "sensors.toml").write_text(placement.as_toml(), "utf-8")
+            (stage / "placement.json").write_text(placement.as_json(), "utf-8")
+            page.write_report(stage, lambda: reports.placement_page(placement), placement.grid, "layout.vtu")
+        runner.tidy()
+    return placement

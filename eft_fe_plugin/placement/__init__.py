@@ -1,0 +1,1 @@
+"""Sensor layouts that are chosen for detecting damage."""

@@ -1,0 +1,77 @@
+"""Where sensors may go, and the rules that a layout must keep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eft_fe_plugin.study.schema import Direction, Selection
+from eft_fe_plugin.study.sensors import directions_at, moving_nodes, probes_of
+from eft_fe_plugin.study.study import Study
+from fe_models import InputError, Probes
+from fe_models.errors import unknown
+from fe_models.pairing import Array
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Possible sensors. The first ``own`` are the study's, and of those ``kept`` belong to every layout.
+
+    Attributes:
+        directions: (candidates, axes, 3), with three axes for triaxial sensors; zero for an axis that is not there.
+    """
+
+    nodes: Array
+    points: Array
+    directions: Array
+    own: int
+    kept: list[int]
+    spacing: float
+
+    @classmethod
+    def of(cls, study: Study) -> "Candidates":
+        model, table, mesh = study.model, study.spec.placement, study.model.mesh
+        nodes = np.intersect1d(table.candidates.selector.nodes(mesh), moving_nodes(model))
+        for region in [table.forbidden] if isinstance(table.forbidden, Selection) else table.forbidden:
+            nodes = np.setdiff1d(nodes, region.selector.nodes(mesh))
+        free = ~model.fixed[nodes, None, :3]
+        if table.triaxial:
+            if table.directions:
+                raise InputError("placement: triaxial sensors have their directions; delete one of the two keys")
+            directions = np.tile(np.eye(3), (len(nodes), 1, 1))
+        else:
+            default: tuple[Direction, ...] = ("normal",) if mesh.is_surface[model.present].any() else ("x", "y", "z")
+            names = table.directions or default
+            directions = np.concatenate([directions_at(model, nodes, name) for name in names])[:, None]
+            nodes, free = np.tile(nodes, len(names)), np.tile(free, (len(names), 1, 1))
+        useful = (np.abs(directions * free) > 1e-9).any(axis=(1, 2))
+        if not useful.any():
+            raise InputError("placement: no candidate is left that can move in the given directions")
+        own, known = probes_of(model, study.sensors), [sensor.name for sensor in study.sensors]
+        wanted = known * table.keep if isinstance(table.keep, bool) else table.keep
+        if absent := [name for name in wanted if name not in known]:
+            raise unknown("sensor in placement.keep", absent[0], known)
+        fitted = np.pad(own.directions[:, None], ((0, 0), (0, directions.shape[1] - 1), (0, 0)))
+        nodes, kept = np.append(own.nodes, nodes[useful]), sorted({known.index(name) for name in wanted})
+        return cls(nodes, mesh.points[nodes], np.vstack([fitted, directions[useful]]), len(known), kept, table.spacing)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def probes(self) -> Probes:
+        return Probes(self.nodes.repeat(self.directions.shape[1]), self.directions.reshape(-1, 3))
+
+    @property
+    def pool(self) -> Array:
+        return np.arange(self.own, len(self))
+
+    def distances(self, among: Array, layout: list[int]) -> Array:
+        """(among,) to the nearest sensor of the layout."""
+        gaps = np.linalg.norm(self.points[among, None] - self.points[layout], axis=-1)
+        return np.asarray(gaps.min(1, initial=np.inf))
+
+    def allowed(self, among: Array, layout: list[int], spacing: float = 0.0) -> Array:
+        """Those of ``among`` that may join the layout: far enough from it, and no copy of one of its sensors."""
+        among = among[self.distances(among, layout) >= max(spacing, self.spacing) * (1 - 1e-9)]
+        alike = np.abs(self.directions[among, 0] @ self.directions[layout, 0].T) > 0.999
+        return among[~(alike & (self.nodes[among, None] == self.nodes[layout])).any(1)]

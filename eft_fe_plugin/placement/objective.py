@@ -1,0 +1,104 @@
+"""What a layout would detect, estimated quickly enough to search with. The real detector judges the outcome."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eft_fe_plugin.study.detectability import log_odds, smallest_log_odds, weighted_quantile
+from eft_fe_plugin.study.schema import PlacementTable
+from fe_models.pairing import Array
+
+BLIND = 100.0  # added to the cost of a layout that misses its aim at every loss
+
+
+def summarise(odds: Array, weights: Array, table: PlacementTable) -> Array:
+    """The objective, as log odds of a loss, from those of the smallest detectable losses (..., places)."""
+    if table.objective == "mean":
+        return log_odds(np.clip((1 / (1 + np.exp(-np.clip(odds, -30, 30)))) @ weights, 1e-12, 1 - 1e-12))
+    return odds[..., weights > 0].max(-1) if table.objective == "worst" else weighted_quantile(odds, weights, table.coverage)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Shapes are in units of the noise.
+
+    Attributes:
+        intact: (candidates, axes, modes).
+        changes: (candidates, axes, modes, losses * places).
+        clusters: the positions of the modes, those that are repeated together.
+        offset: (losses * places,) non-centrality that comes from frequencies, whatever the layout.
+        margin: how much more non-centrality the real detector needs than an ideal one.
+    """
+
+    intact: Array
+    changes: Array
+    clusters: list[Array]
+    offset: Array
+    losses: tuple[float, ...]
+    weights: Array
+    table: PlacementTable
+    alpha: float
+    margin: float = 1.25
+
+    @cached_property
+    def _quantile(self) -> float:
+        from scipy.special import ndtri
+
+        return float(-ndtri(self.alpha))
+
+    def target(self, count: int) -> float:
+        """The non-centrality for 90% detection by a chi-square test on that many sensors."""
+        freedom = max(1, sum(len(group) * max(count * self.intact.shape[1] - len(group), 0) for group in self.clusters))
+        z = self._quantile + 1.2816
+        return self.margin * (z**2 + z * np.sqrt(2.0 * (freedom - 1)) * 0.95)
+
+    def centrality(self, layout: list[int], added: Array) -> Array:
+        """(added, losses * places) for the layout with each one of ``added``: the change that no mixing of the
+        healthy shapes explains."""
+        total = np.tile(self.offset, (len(added), 1))
+        for group in self.clusters:
+            base, extra = (self.intact[rows][..., group] for rows in (layout, added))
+            base, channels = base.reshape(-1, len(group)), (len(layout) + 1) * extra.shape[1]
+            gram = base.T @ base + extra.mT @ extra
+            inverse = np.linalg.inv(gram + np.eye(len(group), dtype=np.float32) * (1 + 1e-7 * np.trace(gram, axis1=1, axis2=2))[:, None, None])
+            strength = np.einsum("cii->c", gram)[:, None] / len(group)
+            for mode in group:
+                old, new = self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1]), self.changes[added, :, mode]
+                along = base.T @ old + np.einsum("cam,cas->cms", extra, new)
+                across = (old**2).sum(0) + np.einsum("cas,cas->cs", new, new)
+                across -= np.einsum("cms,cms->cs", along, along * inverse if len(group) == 1 else inverse @ along)
+                # A shape can turn by a right angle at most, and one that drowns in the noise is not tested.
+                np.maximum(across, 0, out=across)
+                total += across * (strength * (strength > 8 * channels)) / (strength + across + 1e-20)
+        return total
+
+    def odds(self, layout: list[int], added: Array) -> Array:
+        """(added, places) log odds of the smallest detectable losses."""
+        centrality = self.centrality(layout, added).reshape(len(added), len(self.losses), -1)
+        return smallest_log_odds(centrality.swapaxes(0, 1), self.losses, self.target(len(layout) + 1))
+
+    def cost(self, layout: list[int], added: Array, smooth: bool = False) -> Array:
+        """(added,) lower is better. The ``smooth`` cost has fewer traps, and leads to the right region."""
+        step = max(1, 150_000 // self.changes.shape[-1])  # what stays in the cache
+        parts = [added[start : start + step] for start in range(0, len(added), step)]
+        return np.concatenate([self._cost(layout, part, smooth) for part in parts])
+
+    def _cost(self, layout: list[int], added: Array, smooth: bool) -> Array:
+        if self.table.objective != "one-fails" or len(layout) < 2:
+            return self._rank(self.odds(layout, added), smooth)
+        fallen = [self._rank(self.odds(layout[:i] + layout[i + 1 :], added), smooth) for i in range(len(layout))]
+        without_new = self._rank(self.odds(layout[1:], np.array(layout[:1])), smooth)
+        return np.asarray(np.maximum(np.max(fallen, axis=0), without_new) + 1e-3 * np.mean(fallen, axis=0))
+
+    def _rank(self, odds: Array, smooth: bool) -> Array:
+        limit = float(log_odds(self.losses)[-1])
+        value = summarise(odds, self.weights, self.table)
+        soft = np.log(np.exp(1.5 * np.minimum(odds, limit + 1)) @ self.weights) / 1.5
+        if smooth:
+            return np.asarray(soft + 0.3 * np.minimum(value, limit + 1))
+        # Where too much is undetectable, the detectable share comes first.
+        return np.where(value > limit, BLIND + 10 * ((odds > limit) @ self.weights), value) + 1e-3 * soft
+
+    def of(self, layout: list[int], smooth: bool = False) -> float:
+        return float(self.cost(layout[1:], np.array(layout[:1]), smooth)[0])

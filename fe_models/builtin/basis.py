@@ -1,5 +1,6 @@
 """The intact modes that reanalysis builds on, and the flexibility that they leave out."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,12 @@ class Basis:
         moving = self.vectors.reshape(-1, 6, len(self.values))[:, :3].reshape(-1, len(self.values))
         self.mean_square = moving.T * structure.model.node_weights.repeat(3) @ moving
         self.total_mass = structure.node_mass.sum()
+
+    @cached_property
+    def update(self) -> Array:
+        """The residual flexibility is the factor's inverse less ``vectors @ update.T`` and its transpose."""
+        response = self.structure.deflect(self.inertia)
+        return np.asarray(response - self.vectors @ (self.inertia.T @ response) / 2)
 
     def residual(self, loads: Array) -> Array:
         """The static response (dofs, cases) that lies outside the kept modes."""

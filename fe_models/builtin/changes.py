@@ -20,6 +20,7 @@ class Changes:
         blocks: each with the family (parts,) that every part belongs to.
         scales: (families, severities), padded by repeating the last.
         kept: (families, severities) about the least share of the intact stiffness that any motion keeps.
+        scaled: (families,) whether the blocks are a part of the intact stiffness, and nothing else changes.
         single: (families,) whether the change only scales the stiffness of one element.
         exact: (families,) whether it takes parts away, so that it must be solved in full.
     """
@@ -27,6 +28,7 @@ class Changes:
     blocks: list[tuple[Array, Block]]
     scales: Array
     kept: Array
+    scaled: Array
     single: Array
     exact: Array
 
@@ -73,7 +75,7 @@ def find_changes(model: Model, families: Sequence[Sequence[Scenario]]) -> Change
         for part in batches(model.mesh, rows):
             nodes, stiffness, mass = element_block(model, rows[part])
             blocks.append((owner[part], Block(nodes, stiffness, np.broadcast_to(0.0, mass.shape))))
-    return Changes(blocks, scales, kept, single, exact)
+    return Changes(blocks, scales, kept, np.array([not isinstance(f[0].family, int) for f in families]), single, exact)
 
 
 def _takes_parts_away(model: Model, damaged: Model) -> bool:

@@ -4,6 +4,9 @@ It is ours because sweeps need entries of the inverse and fast solves for many l
 permissively licensed wheel offers. METIS supplies the ordering.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -128,19 +131,63 @@ class Cholesky:
             self.columns.append(columns)
 
     def solve(self, loads: Array) -> Array:
-        """Solve for ``loads`` (unknowns, cases), in place. Fronts that no load reaches are skipped."""
-        loaded = np.logical_or.reduceat(loads.any(1), [front.start for front in self.fronts]).tolist()
-        for i, ((start, stop, index, parent), columns) in enumerate(zip(self.fronts, self.columns)):
-            if loaded[i]:
-                step = columns @ loads[start:stop]
-                loads[start:stop] = step[: stop - start]
-                if parent >= 0:
-                    border = index[stop - start :]
-                    loads[border] = loads.take(border, axis=0) + step[stop - start :]
-                    loaded[parent] = True
-        for (start, stop, index, _), columns in zip(self.fronts[::-1], self.columns[::-1]):
-            np.matmul(columns.T, loads.take(index, axis=0), out=loads[start:stop])
+        """Solve for ``loads`` (unknowns, cases), in place."""
+        return self.backward(self.forward(loads))
+
+    def forward(self, loads: Array, path: Sequence[int] | None = None) -> Array:
+        """The first half of a solve, in place; through the fronts of a `path` alone if only they are loaded."""
+        for i in range(len(self.fronts)) if path is None else path:
+            start, stop, index, parent = self.fronts[i]
+            step = self.columns[i] @ loads[start:stop]
+            loads[start:stop] = step[: stop - start]
+            if parent >= 0:
+                border = index[stop - start :]
+                loads[border] = loads.take(border, axis=0) + step[stop - start :]
         return loads
+
+    def backward(self, loads: Array, path: Sequence[int] | None = None) -> Array:
+        """The second half, in place; with a `path`, only for the unknowns on it."""
+        for i in reversed(range(len(self.fronts)) if path is None else path):
+            start, stop, index, _ = self.fronts[i]
+            np.matmul(self.columns[i].T, loads.take(index, axis=0), out=loads[start:stop])
+        return loads
+
+    @cached_property
+    def _owners(self) -> Array:
+        return np.repeat(np.arange(len(self.fronts)), [front.stop - front.start for front in self.fronts])
+
+    def path(self, unknowns: Array) -> list[int]:
+        """The fronts that hold these unknowns, and their ancestors, in order."""
+        found: set[int] = set()
+        for i in np.unique(self._owners[unknowns]).tolist():
+            while i >= 0 and i not in found:
+                found.add(i)
+                i = self.fronts[i].parent
+        return sorted(found)
+
+    def unknowns_on(self, path: Sequence[int]) -> Array:
+        return np.flatnonzero(np.isin(self._owners, path))
+
+    def congruence(self, loads: Sparse) -> Array:
+        """The work of each of the sparse ``loads`` (unknowns, cases) on the response to each other.
+
+        A front carries only the cases that reach it, and most are never visited.
+        """
+        total, place = np.zeros((loads.shape[1],) * 2), np.empty(self.size, int)
+        rows = np.repeat(np.arange(self.size), np.diff(loads.indptr))
+        passed: dict[int, list[tuple[Array, Array, Array]]] = defaultdict(list)
+        for i in self.path(rows):
+            start, stop, index, parent = self.fronts[i]
+            entries, own, below = slice(loads.indptr[start], loads.indptr[stop]), stop - start, passed.pop(i, [])
+            cases = np.unique(np.concatenate([loads.indices[entries], *(theirs for _, theirs, _ in below)]))
+            dense, place[index] = np.zeros((len(index), len(cases))), np.arange(len(index))
+            dense[rows[entries] - start, np.searchsorted(cases, loads.indices[entries])] = loads.data[entries]
+            for border, theirs, values in below:
+                dense.ravel()[(place[border][:, None] * len(cases) + np.searchsorted(cases, theirs)).ravel()] += values.ravel()
+            step = self.columns[i] @ dense[:own]
+            total.ravel()[(cases[:, None] * len(total) + cases).ravel()] += (step[:own].T @ step[:own]).ravel()
+            passed[parent].append((index[own:], cases, dense[own:] + step[own:]))
+        return total
 
     def selected_inverse(self, pattern: Sparse) -> Sparse:
         """The inverse's entries on an upper triangular ``pattern`` of unknowns that share an element."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fe_models.builtin.assembly import Block, Sparse, assemble
+from fe_models.builtin.assembly import Block, Sparse, patch_matrices
 from fe_models.builtin.basis import Basis, Reanalysed
 from fe_models.builtin.changes import Changes
 from fe_models.pairing import Array
@@ -64,7 +64,7 @@ class _Space:
 
     def __init__(self, basis: Basis, blocks: list[tuple[Array, Block]], count: int) -> None:
         self.basis, self.active, self.count = basis, np.arange(count), count
-        self.dofs, self.real, self.stiffness_change, self.mass_change = _patches(blocks, count, len(basis.vectors) // 6)
+        self.dofs, self.real, self.stiffness_change, self.mass_change = patch_matrices(blocks, count, len(basis.vectors) // 6)
         self.on_patch = basis.vectors[self.dofs].mT  # (families, vectors, patch dofs)
         self.mass = np.tile(np.eye(len(basis.values)), (count, 1, 1))
         self.stiffness = self.mass * basis.values
@@ -168,19 +168,3 @@ def _bordered(matrix: Array, columns: Array) -> Array:
     grown, old = np.empty((len(matrix), columns.shape[1], columns.shape[1])), matrix.shape[1]
     grown[:, :old, :old], grown[:, :, old:], grown[:, old:] = matrix, columns, columns.mT
     return grown
-
-
-def _patches(blocks: list[tuple[Array, Block]], count: int, node_count: int) -> tuple[Array, Array, Sparse, Sparse]:
-    """Each family's degrees of freedom (families, most), a mask of those that are not padding, and the
-    changes of stiffness and mass as block-diagonal matrices on them."""
-    blocks = blocks or [(np.zeros(1, int), Block(np.zeros((1, 1), int), np.zeros((1, 6, 6)), np.zeros((1, 6, 6))))]
-    keys = [owner[:, None] * node_count + block.nodes for owner, block in blocks]
-    distinct = np.unique(np.concatenate([key.ravel() for key in keys]))
-    family, node = np.divmod(distinct, node_count)
-    slot = np.arange(len(family)) - np.searchsorted(family, family)
-    nodes = np.full((count, slot.max() + 1), -1)
-    nodes[family, slot] = node
-    place = family * nodes.shape[1] + slot
-    local = (block._replace(nodes=place[np.searchsorted(distinct, key)]) for key, (_, block) in zip(keys, blocks))
-    stiffness, mass, _ = assemble(local, nodes.size)
-    return (6 * nodes[..., None] + np.arange(6)).reshape(count, -1), (nodes >= 0).repeat(6, axis=1), stiffness, mass

@@ -1,6 +1,7 @@
 """The bundled solver: factor once, reanalyse each scenario, and solve in full what does not converge."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from threading import RLock
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from fe_models.builtin import ritz
 from fe_models.builtin.basis import LARGE, Basis, Reanalysed
 from fe_models.builtin.changes import Changes, find_changes
+from fe_models.builtin.condensation import Condensation
 from fe_models.builtin.lanczos import Eigenpairs, Lanczos
 from fe_models.builtin.structure import Structure
 from fe_models.builtin.woodbury import Woodbury
@@ -42,10 +44,12 @@ class BuiltinSolver(Solver):
         self._lowest: dict[int, Eigenpairs] = {}
         self._setup: tuple[object, Basis] | None = None
         self._woodbury: Woodbury | None = None
+        self._condensation: Condensation | None = None
 
     @cached_property
     def _lanczos(self) -> Lanczos:
-        return Lanczos(Structure(self.model))
+        with threadpool_limits(1):  # on blocks this small, BLAS threads only wait for each other
+            return Lanczos(Structure(self.model))
 
     def _modes(self, count: int) -> Eigenpairs:
         with self._lock, threadpool_limits(1):
@@ -93,7 +97,7 @@ class BuiltinSolver(Solver):
         ]
 
     def _reanalyse(self, basis: Basis, changes: Changes, pending: Array) -> Iterator[tuple[Array, Reanalysed]]:
-        """Try the cheap method, then the general one on whatever the caller leaves ``pending``."""
+        """Try the cheapest method first, and each later one on whatever the caller leaves ``pending``."""
         nodes = len(self.model.mesh.points)
         if nodes >= LARGE and changes.single.sum() >= 8:
             with self._lock:
@@ -101,22 +105,30 @@ class BuiltinSolver(Solver):
             for owner, block in changes.blocks:
                 if (mine := changes.single[owner] & ~basis.structure.is_linked[block.nodes].any(1)).any():
                     yield owner[mine], woodbury.reanalyse(type(block)(*(a[mine] for a in block)), changes.scales[owner[mine]])
+        for row in np.flatnonzero(pending & changes.scaled) if nodes >= LARGE else ():
+            with self._lock:
+                condensation = self._condensation = self._condensation or Condensation(basis)
+            with suppress(np.linalg.LinAlgError):
+                if found := condensation.reanalyse(changes.blocks_of(np.array([row])), changes.scales[row], self.rough):
+                    yield np.array([row]), found
         rows, step = np.flatnonzero(pending), max(1, 500_000 // (nodes * len(basis.wanted)))
         for start in range(0, len(rows), step):
-            try:
+            with suppress(np.linalg.LinAlgError):  # too near a mechanism; the full solve will say
                 yield rows[start : start + step], ritz.reanalyse(basis, changes, rows[start : start + step], self.rough)
-            except np.linalg.LinAlgError:  # too near a mechanism; the full solve will say
-                continue
 
     def _basis(self, modes: Array, probes: Probes) -> Basis:
         key = modes.tobytes(), probes.nodes.tobytes(), probes.directions.tobytes()
         with self._lock:
             if self._setup is None or self._setup[0] != key:
-                self._setup, self._woodbury = (key, Basis(self._lanczos, modes, probes)), None
+                self._setup, self._woodbury, self._condensation = (key, Basis(self._lanczos, modes, probes)), None, None
             return self._setup[1]
 
     def solve_in_full(self, scenario: Scenario, modes: Array, probes: Probes) -> Modes:
         """Assemble, factor and solve the damaged model from scratch."""
+        with threadpool_limits(1):
+            return self._in_full(scenario, modes, probes)
+
+    def _in_full(self, scenario: Scenario, modes: Array, probes: Probes) -> Modes:
         damaged, intact = scenario.apply(self.model), self._lanczos.structure
         try:
             lanczos = Lanczos(Structure(damaged))

@@ -55,6 +55,7 @@ class Structure:
         if rigid.shape[1]:  # a statically determinate support makes a free structure factorable
             held = qr((rigid * np.sqrt(diagonal)[:, None]).T, pivoting=True, mode="r")[1][: rigid.shape[1]]
             reduced = sparse.csr_array(reduced + sparse.csr_array((diagonal[held], (held, held)), shape=reduced.shape))
+        self.diagonal = reduced.diagonal()
         try:
             self.factor = Cholesky(reduced, fronts)
         except np.linalg.LinAlgError:

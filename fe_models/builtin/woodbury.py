@@ -23,9 +23,6 @@ class Woodbury:
     def __init__(self, basis: Basis) -> None:
         self.basis, structure = basis, basis.structure
         self.unknown, self.flexibility = structure.near_flexibility
-        # The residual flexibility is the factor's inverse less vectors @ update.T and its transpose.
-        response = structure.deflect(basis.inertia)
-        self.update = response - basis.vectors @ (basis.inertia.T @ response) / 2
         lumped = structure.mass.diagonal().reshape(-1, 6)
         lumped[:, :3] = structure.node_mass[:, None]
         noise = np.random.default_rng(0).standard_normal((lumped.size, TRIALS))
@@ -63,7 +60,7 @@ class Woodbury:
         carried = rigid_transfer(points[:, 1:] - points[:, :1]).reshape(count, -1, 6)
         identity = np.eye(carried.shape[1])
         relative = np.concatenate([-carried, np.broadcast_to(identity, (count, *identity.shape))], axis=-1)
-        modal, update, trials = (relative @ table[dofs] for table in (basis.vectors, self.update, self.trials))
+        modal, update, trials = (relative @ table[dofs] for table in (basis.vectors, basis.update, self.trials))
         whole = relative @ self._flexibility(dofs) @ relative.mT
         residual = whole - modal @ update.mT - update @ modal.mT
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fe_models.connections import nodes_in
 from fe_models.errors import InputError
 from fe_models.laminates import ShellSection
 from fe_models.mesh import unit
@@ -52,7 +53,9 @@ def _check_shapes(model: Model) -> None:
     turn = (np.cross(unit(side), unit(side[following])) * unit(mesh.vectors[owner])).sum(1)
     bad = (turn < -1e-6) | ~side.any(1) | (mesh.sizes[owner] < 1e-10 * (side**2).sum(1))
     if len(rows := np.unique(owner[bad & model.where(ShellSection)[owner]])):
-        raise InputError(f"{mesh.name_elements(rows)}: inverted, concave or of zero area; mend the mesh there")
+        raise InputError(
+            f"{mesh.name_elements(rows)}: inverted, concave or of zero area; mend the mesh there"
+        )
 
 
 def _check_repeats(model: Model) -> None:
@@ -60,7 +63,9 @@ def _check_repeats(model: Model) -> None:
     keys = np.column_stack([np.sort(model.mesh.cells[rows]), model.section_index[rows]])
     order = np.lexsort(keys.T)
     if len(twice := rows[order[1:][(np.diff(keys[order], axis=0) == 0).all(1)]]):
-        raise InputError(f"{model.mesh.name_elements(twice)}: the same nodes as another element; delete the copy")
+        raise InputError(
+            f"{model.mesh.name_elements(twice)}: the same nodes as another element; delete the copy"
+        )
 
 
 def _check_normals(model: Model) -> None:
@@ -84,10 +89,12 @@ def _check_normals(model: Model) -> None:
 
 def _check_coincident(model: Model) -> None:
     mesh = model.mesh
-    joined = [node for part in (*model.springs, *model.links) if len(part.nodes) > 1 for node in part.nodes]
+    joined = nodes_in((spring for spring in model.springs if len(spring.nodes) > 1), model.links)
     nodes = mesh.nodes_of(model.present)
     size = np.where(mesh.is_line, mesh.sizes, np.sqrt(mesh.sizes))[model.present].min()
-    for first, second in _close_pairs(mesh.points[nodes], min(1e-6 * mesh.span, 1e-2 * size), np.isin(nodes, joined)):
+    for first, second in _close_pairs(
+        mesh.points[nodes], min(1e-6 * mesh.span, 1e-2 * size), np.isin(nodes, joined)
+    ):
         ids = mesh.node_ids[nodes[[first, second]]]
         raise InputError(
             f"nodes {ids.min()} and {ids.max()} are coincident at {mesh.points[nodes[first]].tolist()} but not "
@@ -103,7 +110,9 @@ def _close_pairs(points: Array, tolerance: float, joined: Array) -> list[tuple[i
         first, second = order[:-step], order[step:]
         if not (near := along[second] - along[first] < tolerance).any():
             break
-        near &= (np.linalg.norm(points[first] - points[second], axis=1) < tolerance) & ~(joined[first] & joined[second])
+        near &= (np.linalg.norm(points[first] - points[second], axis=1) < tolerance) & ~(
+            joined[first] & joined[second]
+        )
         if near.any():
             return list(zip(first[near], second[near]))
     return []

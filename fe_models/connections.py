@@ -54,7 +54,9 @@ class Spring:
         """(6, 6 * nodes): the spring's six extensions per nodal motion."""
         ends = mesh.points[list(self.nodes)]
         transfer = rigid_transfer((ends.mean(0) - ends) * self.arms)
-        return np.asarray(np.kron(np.eye(2), self.axes) @ np.hstack([s * t for s, t in zip((1, -1), transfer)]))
+        return np.asarray(
+            np.kron(np.eye(2), self.axes) @ np.hstack([s * t for s, t in zip((1, -1), transfer)])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,11 @@ class Link:
     @property
     def nodes(self) -> list[int]:
         return sorted({dof // 6 for equation in self.equations for dof in equation})
+
+
+def nodes_in(*groups: Iterable[Spring | Link]) -> Array:
+    """Sorted rows of the nodes that these springs and links hold."""
+    return np.unique(np.array([node for group in groups for part in group for node in part.nodes], int))
 
 
 def _terms(nodes: Iterable[int], coefficients: Array) -> Equation:
@@ -103,7 +110,9 @@ def distributing_link(
     root = np.sqrt(np.ones(len(nodes)) if weights is None else weights).repeat(3)
     motion = rigid_transfer(mesh.points[nodes] - centre)[:, :3].reshape(-1, 6) * scale * root[:, None]
     fit, transfer = np.linalg.pinv(motion, 1e-8), rigid_transfer(mesh.points[reference] - centre) * scale
-    if not np.allclose((transfer @ fit @ motion / scale)[list(dofs)], (transfer / scale)[list(dofs)], atol=1e-6):
+    if not np.allclose(
+        (transfer @ fit @ motion / scale)[list(dofs)], (transfer / scale)[list(dofs)], atol=1e-6
+    ):
         raise InputError(
             f"the link {name!r}: {mesh.name_nodes(nodes)} lie on one line and cannot hold a rotation "
             "about it; add a node off the line, or leave that rotation out of dofs"

@@ -27,7 +27,9 @@ def _resectioned(model: Model, rows: Array, change: Callable[[Any], Section]) ->
     for index in np.unique(model.section_index[rows]):
         alike = rows[model.section_index[rows] == index]
         if isinstance(section := model.sections[index], ForeignSection):
-            raise InputError(f"{model.mesh.name_elements(alike)} ({section.description}) can take only a loss")
+            raise InputError(
+                f"{model.mesh.name_elements(alike)} ({section.description}) can take only a loss"
+            )
         model = model.with_section(alike, change(section))
     return model
 
@@ -137,7 +139,9 @@ class SpringLoss:
         if not any(spring.stiffness[struck].any() for spring in named):
             raise InputError(f"the spring {self.spring!r} has no stiffness in {', '.join(self.directions)}")
         kept = 1 - self.loss * struck
-        springs = (replace(s, stiffness=s.stiffness * kept) if s.name == self.spring else s for s in model.springs)
+        springs = (
+            replace(s, stiffness=s.stiffness * kept) if s.name == self.spring else s for s in model.springs
+        )
         return replace(model, springs=tuple(springs))
 
 
@@ -154,7 +158,9 @@ class Removal:
             return replace(model, links=tuple(link for link in model.links if link.name != self.target))
         if any(spring.name == self.target for spring in model.springs):
             return SpringLoss(self.target, 1.0).apply(model)
-        raise unknown("spring or link", self.target, {s.name for s in model.springs} | {k.name for k in model.links})
+        raise unknown(
+            "spring or link", self.target, {s.name for s in model.springs} | {k.name for k in model.links}
+        )
 
 
 @dataclass(frozen=True)
@@ -175,7 +181,9 @@ class Delamination:
         return _resectioned(model, area, lambda section: delaminated(section, self.interface, restraint))
 
 
-Damage = StiffnessLoss | ThicknessLoss | Crack | AddedMass | DensityChange | SpringLoss | Removal | Delamination
+Damage = (
+    StiffnessLoss | ThicknessLoss | Crack | AddedMass | DensityChange | SpringLoss | Removal | Delamination
+)
 
 
 @dataclass(frozen=True)

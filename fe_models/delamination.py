@@ -40,7 +40,9 @@ def front_restraint(mesh: Mesh, rows: Array, axes: Array, present: Array) -> Arr
     across = np.abs([(side * second).sum(1), (side * np.cross(second, normal)).sum(1)])
     fronts = across @ (total[border] > 1)
     if not fronts.any():
-        raise InputError(f"the delamination on {mesh.name_elements(rows)} has no front; select a smaller area")
+        raise InputError(
+            f"the delamination on {mesh.name_elements(rows)} has no front; select a smaller area"
+        )
     return np.asarray(3 * (fronts / mesh.sizes[rows].sum()) ** 2)
 
 

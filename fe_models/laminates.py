@@ -84,7 +84,7 @@ class ShellSection:
 
     @cached_property
     def _faces(self) -> Array:
-        return np.cumsum([0, *(ply.thickness for ply in self.plies)]) - self.thickness / 2 + self.offset
+        return np.cumsum([self.offset - self.thickness / 2, *(ply.thickness for ply in self.plies)])
 
     @cached_property
     def inertia(self) -> Array:

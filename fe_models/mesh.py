@@ -50,9 +50,9 @@ class Mesh:
             numbers, counts = np.unique(ids, return_counts=True)
             if (counts > 1).any():
                 raise InputError(f"{listing(noun, numbers[counts > 1])} defined twice; renumber the mesh")
-        if (bad := ~np.isfinite(self.points).all(1)).any():
+        if len(bad := np.flatnonzero(~np.isfinite(self.points).all(1))):
             raise InputError(f"{self.name_nodes(bad)}: the coordinates are not finite")
-        if (bad := (self.cells >= len(self.points)).any(1)).any():
+        if len(bad := np.flatnonzero((self.cells >= len(self.points)).any(1))):
             raise InputError(f"{self.name_elements(bad)}: a node is not in the mesh")
 
     @classmethod
@@ -159,17 +159,28 @@ class Mesh:
 
 
 def numbered_mesh(
-    node_ids: Array, points: Array, cells: Mapping[int, tuple[str, list[int]]], sets: Mapping[str, tuple[str, Iterable[int]]]
+    node_ids: Array,
+    points: Array,
+    cells: Mapping[int, tuple[str, list[int]]],
+    sets: Mapping[str, tuple[str, Iterable[int]]],
 ) -> Mesh:
     """From cells by number, and sets of the kind "NODE" or "ELEM". Members that are not there are left out."""
     numbers = {kind: [number for number, cell in cells.items() if cell[0] == kind] for kind in KINDS}
-    blocks = [(kind, rows_of("node", node_ids, [cells[n][1] for n in ids])) for kind, ids in numbers.items() if ids]
+    blocks = [
+        (kind, rows_of("node", node_ids, [cells[n][1] for n in ids])) for kind, ids in numbers.items() if ids
+    ]
     ids = np.array([number for kind in KINDS for number in numbers[kind]], int)
     node_sets, element_sets = (
-        {name: rows for name, (of, members) in sets.items() if of == kind and len(rows := np.flatnonzero(np.isin(known, list(members))))}
+        {
+            name: rows
+            for name, (of, members) in sets.items()
+            if of == kind and len(rows := np.flatnonzero(np.isin(known, list(members))))
+        }
         for kind, known in (("NODE", node_ids), ("ELEM", ids))
     )
-    return Mesh.from_cells(points, blocks, node_ids=node_ids, element_ids=ids, node_sets=node_sets, element_sets=element_sets)
+    return Mesh.from_cells(
+        points, blocks, node_ids=node_ids, element_ids=ids, node_sets=node_sets, element_sets=element_sets
+    )
 
 
 def rows_of(noun: str, known: Array, ids: ArrayLike, order: Array | None = None) -> Array:

@@ -99,6 +99,11 @@ class Model:
         weights = self.mesh.lumped(self.mesh.weights * self.present)
         return np.asarray(weights / weights.sum())
 
+    @cached_property
+    def moving_nodes(self) -> Array:
+        """Rows of the nodes that are part of the structure, in elements or tied to them."""
+        return np.union1d(self.mesh.nodes_of(self.present), connections.nodes_in(self.springs, self.links))
+
     def section(self, element: int) -> Any:
         return self.sections[self.section_index[element]]
 
@@ -109,13 +114,15 @@ class Model:
 
     def where(self, kind: type) -> Array:
         """(elements,) which cells have a section of this class."""
-        return np.array([isinstance(section, kind) for section in self.sections] + [False])[self.section_index]
+        return np.array([isinstance(section, kind) for section in self.sections] + [False])[
+            self.section_index
+        ]
 
     def beam_frames(self, elements: Array, chords: Array | None = None) -> Array:
         """(elements, 3, 3) local x, y and z as rows. An unoriented beam takes any y across it."""
         x = unit(self.mesh.vectors[elements] if chords is None else chords)
         hint = self.axes[elements]
-        hint = np.where(hint.any(1)[:, None], hint, np.eye(3)[np.abs(x).argmin(1)])
+        hint = np.where(hint.any(1, keepdims=True), hint, np.eye(3)[np.abs(x).argmin(1)])
         z = unit(np.cross(x, hint))
         return np.stack([x, np.cross(z, x), z], axis=1)
 
@@ -226,7 +233,12 @@ class Model:
         return int(others[np.linalg.norm(self.mesh.points[others] - self.mesh.points[node], axis=1).argmin()])
 
     def with_link(
-        self, name: str, kind: str, nodes: Selector, reference: Selector | None = None, dofs: Sequence[str] = DOFS
+        self,
+        name: str,
+        kind: str,
+        nodes: Selector,
+        reference: Selector | None = None,
+        dofs: Sequence[str] = DOFS,
     ) -> "Model":
         """Tie nodes together: ``kind`` is "rigid", "distributing" or "coupled"."""
         rows, numbers = nodes.nodes(self.mesh), dof_numbers(dofs)
@@ -257,7 +269,9 @@ class Model:
     def one_node(self, selector: Selector) -> int:
         rows = selector.nodes(self.mesh)
         if len(rows) > 1:
-            raise InputError(f"the selection {selector} must match one node, not {self.mesh.name_nodes(rows)}")
+            raise InputError(
+                f"the selection {selector} must match one node, not {self.mesh.name_nodes(rows)}"
+            )
         return int(rows[0])
 
     def changed_elements(self, other: "Model") -> Array:

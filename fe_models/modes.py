@@ -89,7 +89,9 @@ class Baseline:
         return np.asarray((self.moving_share < 0.08) & light)
 
     def at(self, modes: Array, probes: Probes) -> Modes:
-        return Modes(self.frequencies[modes], probes.read(self.shapes[modes]), self.rms[modes], np.ones(len(modes)))
+        return Modes(
+            self.frequencies[modes], probes.read(self.shapes[modes]), self.rms[modes], np.ones(len(modes))
+        )
 
 
 def rms_translation(model: Model, shapes: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fe_models.connections import nodes_in
 from fe_models.members import members
 from fe_models.model import Model
 from fe_models.pairing import Array
@@ -13,8 +14,10 @@ def by_member(model: Model, rows: Array) -> list[Array]:
     """The runs of beam elements between joints, supports, kinks and changes of section."""
     mesh = model.mesh
     beams = model.present & mesh.is_line
-    joints = model.fixed.all(1) | (np.bincount(mesh.cells[beams, :2].ravel(), minlength=len(mesh.points)) != 2)
-    joints[[node for part in (*model.springs, *model.links) for node in part.nodes]] = True
+    joints = model.fixed.all(1) | (
+        np.bincount(mesh.cells[beams, :2].ravel(), minlength=len(mesh.points)) != 2
+    )
+    joints[nodes_in(model.springs, model.links)] = True
     joints[mesh.cells[:, :2][model.releases.any(-1)]] = True
     rows = rows[beams[rows]]
     sections = model.section_index[rows]
@@ -80,7 +83,9 @@ def equal_parts(places: Array, sizes: Array, rows: Array, count: int) -> list[Ar
     keys = np.round(places[rows] / max(extent.max(), 1e-300), 6)
     rows = rows[np.lexsort(keys.T[[*others[::-1], longest]])]
     cut = 1 + np.abs(sizes[rows].cumsum()[:-1] - sizes[rows].sum() * (count // 2) / count).argmin()
-    return equal_parts(places, sizes, rows[:cut], count // 2) + equal_parts(places, sizes, rows[cut:], count - count // 2)
+    return equal_parts(places, sizes, rows[:cut], count // 2) + equal_parts(
+        places, sizes, rows[cut:], count - count // 2
+    )
 
 
 def _distinct(patches: list[Array]) -> list[Array]:

@@ -53,7 +53,9 @@ class Profile:
     def is_round(self) -> bool:
         """Whether the section acts the same whichever way it is turned."""
         alike = self.iy == self.iz and self.shear_flexibility[0] == self.shear_flexibility[1]
-        return self.shape in ("circle", "tube", "general") and alike and not any((self.iyz, *self.shear_centre))
+        return (
+            self.shape in ("circle", "tube", "general") and alike and not any((self.iyz, *self.shear_centre))
+        )
 
     @property
     def principal(self) -> tuple[float, float, float]:
@@ -116,9 +118,15 @@ def profile(shape: str, *dimensions: float) -> Profile:
         outer, inner = dimensions[0], dimensions[0] - dimensions[-1]
         if inner < 0:
             raise InputError("the tube's wall is thicker than its outer radius; give [outer radius, wall]")
-        area, inertia, m = np.pi * (outer**2 - inner**2), np.pi * (outer**4 - inner**4) / 4, (inner / outer) ** 2
+        area, inertia, m = (
+            np.pi * (outer**2 - inner**2),
+            np.pi * (outer**4 - inner**4) / 4,
+            (inner / outer) ** 2,
+        )
         flexible = (7 / 6 + 10 * m / (3 * (1 + m) ** 2)) / area
-        return Profile(area, inertia, inertia, 2 * inertia, 0, (flexible, flexible, 0), (0, 0), shape, dimensions)
+        return Profile(
+            area, inertia, inertia, 2 * inertia, 0, (flexible, flexible, 0), (0, 0), shape, dimensions
+        )
 
     parts = rectangles(shape, dimensions)
     parts = parts - centroid(parts).repeat(2)
@@ -161,7 +169,9 @@ class BeamSection:
         matrix[0, 0] = 1 / (young * shape.area)
         matrix[1:3, 1:3] = np.array(shape.shear_flexibility)[[[0, 2], [2, 1]]] / shear
         matrix[4:, 4:] = np.linalg.inv([[shape.iy, -shape.iyz], [-shape.iyz, shape.iz]]) / young
-        torque = np.array([0, shape.shear_centre[1], -shape.shear_centre[0], 1, 0, 0])  # about the shear centre
+        torque = np.array(
+            [0, shape.shear_centre[1], -shape.shear_centre[0], 1, 0, 0]
+        )  # about the shear centre
         return np.asarray(matrix + np.outer(torque, torque) / (shear * shape.torsion))
 
     @cached_property

@@ -15,7 +15,8 @@ from fe_models.model import Model
 from fe_models.modes import Baseline, Modes, Probes
 from fe_models.pairing import Array
 
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 MAX_MODES = 500
 
 

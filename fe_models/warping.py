@@ -36,7 +36,9 @@ def solve_section(rectangles: Array) -> tuple[float, Array, Array]:
     labels = (2 * i[:, None] + step_y) * 2 * len(zs) + 2 * j[:, None] + step_z
     nodes = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
 
-    blocks = (dz / dy)[..., None] * np.kron(_STIFFNESS, _MASS) + (dy / dz)[..., None] * np.kron(_MASS, _STIFFNESS)
+    blocks = (dz / dy)[..., None] * np.kron(_STIFFNESS, _MASS) + (dy / dz)[..., None] * np.kron(
+        _MASS, _STIFFNESS
+    )
     laplacian = coo_array((blocks.ravel(), (nodes.repeat(9, 1).ravel(), np.tile(nodes, 9).ravel()))).tocsc()
     first_y, first_z = (dy * dz * (values @ np.kron(_MASS, _MASS)) for values in (y, z))
     twist = dz * (z @ np.kron(_SLOPE, _MASS).T) - dy * (y @ np.kron(_MASS, _SLOPE).T)
@@ -46,4 +48,8 @@ def solve_section(rectangles: Array) -> tuple[float, Array, Array]:
     moments = np.array([[(a * b).sum() for a in (y, z)] for b in (first_y, first_z)])
     inverse = np.linalg.inv(moments)
     along_y, along_z = inverse @ energy[0, 1:]
-    return float(np.trace(moments) - energy[0, 0]), np.array([-along_z, along_y]), inverse @ energy[1:, 1:] @ inverse
+    return (
+        float(np.trace(moments) - energy[0, 0]),
+        np.array([-along_z, along_y]),
+        inverse @ energy[1:, 1:] @ inverse,
+    )

@@ -40,7 +40,9 @@ def calculix(model, folder, count=6):
     deck = ["*NODE", *(f"{i + 1},{x:.12e},{y:.12e},{z:.12e}" for i, (x, y, z) in enumerate(mesh.points))]
     for s in np.unique(model.section_index):
         deck.append(f"*ELEMENT,TYPE=S8R,ELSET=E{s}")
-        deck += [",".join(map(str, [e + 1, *mesh.cells[e] + 1])) for e in np.flatnonzero(model.section_index == s)]
+        deck += [
+            ",".join(map(str, [e + 1, *mesh.cells[e] + 1])) for e in np.flatnonzero(model.section_index == s)
+        ]
         plies = model.sections[s].plies
         for p, ply in enumerate(plies):
             m, c, n = ply.material, np.cos(np.radians(ply.angle)), np.sin(np.radians(ply.angle))
@@ -48,7 +50,9 @@ def calculix(model, folder, count=6):
             elastic = f"*ELASTIC\n{m.young},{m.poisson}"
             if not m.is_isotropic:
                 elastic = "*ELASTIC,TYPE=ENGINEERING CONSTANTS\n"
-                elastic += f"{m.young},{m.transverse},{m.transverse},{m.poisson},{m.poisson},0.3,{g12},{g13}\n{g23}"
+                elastic += (
+                    f"{m.young},{m.transverse},{m.transverse},{m.poisson},{m.poisson},0.3,{g12},{g13}\n{g23}"
+                )
             deck += [f"*MATERIAL,NAME=M{s}P{p}", elastic, f"*DENSITY\n{m.density}"]
             deck.append(f"*ORIENTATION,NAME=O{s}P{p}\n{c:.12f},{n:.12f},0,{-n:.12f},{c:.12f},0")
         if len(plies) == 1:
@@ -58,6 +62,12 @@ def calculix(model, folder, count=6):
             deck += [f"{ply.thickness},,M{s}P{p},O{s}P{p}" for p, ply in enumerate(plies)]
     deck += ["*BOUNDARY", *(f"{node + 1},1,6" for node in np.flatnonzero(model.fixed.all(1)))]
     (folder / "job.inp").write_text("\n".join([*deck, f"*STEP\n*FREQUENCY\n{count}\n*END STEP\n"]))
-    subprocess.run([program, "job"], cwd=folder, check=True, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    subprocess.run(
+        [program, "job"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+    )
     rows = re.findall(r"^ +\d+ +\S+ +\S+ +(\S+) +\S+ *$", (folder / "job.dat").read_text(), re.M)
     return np.array(rows[:count], float)

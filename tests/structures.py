@@ -37,7 +37,11 @@ def grid(along, across, cell):
 
 SHAPES = {
     "curved": lambda u, v: (u, 0.5 * np.sin(1.4 * (v - 0.5)), 0.5 * np.cos(1.4 * (v - 0.5))),
-    "warped": lambda u, v: (u, 0.3 * (v - 0.5) * np.cos(u * np.pi / 2), 0.3 * (v - 0.5) * np.sin(u * np.pi / 2)),
+    "warped": lambda u, v: (
+        u,
+        0.3 * (v - 0.5) * np.cos(u * np.pi / 2),
+        0.3 * (v - 0.5) * np.sin(u * np.pi / 2),
+    ),
     "folded": lambda u, v: (u, 0.4 * np.minimum(v, 0.5), 0.4 * np.maximum(v - 0.5, 0)),
     "saddle": lambda u, v: (u, 0.8 * v, 0.5 * (u - 0.5) * (v - 0.5)),
     "dome": lambda u, v: (u, 0.8 * v, -0.4 * ((u - 0.5) ** 2 + (v - 0.5) ** 2)),

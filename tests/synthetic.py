@@ -22,7 +22,9 @@ def noise(kind, rng, size):
         "student": lambda: rng.standard_t(4, size) / np.sqrt(2),
         "shared-student": lambda: normal / np.sqrt(rng.chisquare(4, (size[0], 1, 1)) / 2),
         "gamma": lambda: (rng.gamma(2, 1, size) - 2) / np.sqrt(2),
-        "uneven": lambda: normal * np.geomspace(0.2, 2, sensors)[np.argsort(np.sin(7.0 * np.arange(sensors)))],
+        "uneven": lambda: (
+            normal * np.geomspace(0.2, 2, sensors)[np.argsort(np.sin(7.0 * np.arange(sensors)))]
+        ),
         "lognormal": lambda: (np.exp(normal) - np.exp(0.5)) / 2.16,
         "gross": lambda: normal * np.where(rng.random((size[0], 1, 1)) < 0.05, 5, 1),
     }[kind]()
@@ -31,7 +33,11 @@ def noise(kind, rng, size):
 def measure(shapes, rng, count, kind="gaussian", sigma=1e-3):
     """Noisy copies, each mode at a random scale and sign."""
     size = (count, *shapes.shape)
-    return (shapes + sigma * noise(kind, rng, size)) * rng.choice([-1, 1], (*size[:2], 1)) * rng.uniform(0.1, 10, (*size[:2], 1))
+    return (
+        (shapes + sigma * noise(kind, rng, size))
+        * rng.choice([-1, 1], (*size[:2], 1))
+        * rng.uniform(0.1, 10, (*size[:2], 1))
+    )
 
 
 def rates(shapes, states, baselines, fits, kind="gaussian", tests=300, seed=0, sigma=1e-3, **options):
@@ -39,7 +45,9 @@ def rates(shapes, states, baselines, fits, kind="gaussian", tests=300, seed=0, s
     rng, found = np.random.default_rng(seed), []
     for _ in range(fits):
         detector = fit_detector(measure(shapes, rng, baselines, kind, sigma), **options)
-        found.append([detector.check(measure(state, rng, tests, kind, sigma)).outlier.mean() for state in states])
+        found.append(
+            [detector.check(measure(state, rng, tests, kind, sigma)).outlier.mean() for state in states]
+        )
     return np.mean(found, axis=0)
 
 

@@ -5,7 +5,18 @@ import pytest
 from structures import ROOT, STEEL, beam, frequencies, shells
 
 from fe_models import (
-    ALL, BeamSection, InputError, Material, Mesh, Model, Probes, Removal, Scenario, Selector, ShellSection, profile,
+    ALL,
+    BeamSection,
+    InputError,
+    Material,
+    Mesh,
+    Model,
+    Probes,
+    Removal,
+    Scenario,
+    Selector,
+    ShellSection,
+    profile,
 )  # fmt: skip
 from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate
@@ -32,7 +43,9 @@ def omega2(model, count):
 
 def test_springs_to_the_ground_and_between_nodes():
     model = bars((0, 0), (1, 0)).with_support(ALL, ["uy", "uz", "rx", "ry", "rz"]).with_mass(at(1, 2), 3.0)
-    model = model.with_spring("ground", at(1, 2), {"ux": 1e7}).with_spring("tie", at(1), {"ux": 5e6}, to=at(2))
+    model = model.with_spring("ground", at(1, 2), {"ux": 1e7}).with_spring(
+        "tie", at(1), {"ux": 5e6}, to=at(2)
+    )
     assert omega2(model, 2) == pytest.approx([(AXIAL + 1e7) / 3, (AXIAL + 2e7) / 3])
 
 
@@ -49,14 +62,18 @@ def test_a_rigid_link_is_a_lever():
 
 def test_coupled_freedoms_and_equations():
     model = bars((0, 0), (1, 0)).with_support(ALL, ["uy", "uz", "rx", "ry", "rz"]).with_mass(at(1), 3.0)
-    assert omega2(model.with_link("tie", "coupled", at(1, 2), dofs=["ux"]), 1) == pytest.approx([2 * AXIAL / 3])
+    assert omega2(model.with_link("tie", "coupled", at(1, 2), dofs=["ux"]), 1) == pytest.approx(
+        [2 * AXIAL / 3]
+    )
     geared = model.with_equation("gear", [(at(2), "ux", 1.0), (at(1), "ux", -2.0)])
     assert omega2(geared, 1) == pytest.approx([5 * AXIAL / 3])
 
 
 def test_a_distributing_link_shares_load_and_adds_no_stiffness():
     model = bars((-1, -1), (1, -1), (1, 1), (-1, 1), extra=[(1, 0, 0)]).with_mass(at(9), 5.0)
-    model = model.with_support(at(1, 2, 3, 4), ["uy", "uz", "rx", "ry", "rz"]).with_spring("hard", at(1), {"ux": AXIAL})
+    model = model.with_support(at(1, 2, 3, 4), ["uy", "uz", "rx", "ry", "rz"]).with_spring(
+        "hard", at(1), {"ux": AXIAL}
+    )
     flexibility = (3 + 1 / 2) / 16 / AXIAL  # each bar takes a quarter of the load, whatever its stiffness
     linked = model.with_link("hub", "distributing", at(1, 2, 3, 4), at(9))
     assert omega2(linked, 1) == pytest.approx([1 / flexibility / 5])
@@ -64,11 +81,17 @@ def test_a_distributing_link_shares_load_and_adds_no_stiffness():
 
 def test_a_free_model_keeps_six_rigid_modes_with_offsets_and_links():
     parts = plate(1, 0.5, 8, 4), line((0, 0.25, 0), (1, 0.25, 0), 8), line((1.2, 0, 0.1), (1.5, 0, 0.3), 3)
-    model = Model.on(join(*parts, line((0, 0, 0.3), (0, 0.3, 0.5), 2), line((0.5, 0.2, 0.2), (0.6, 0.2, 0.6), 2)))
+    model = Model.on(
+        join(*parts, line((0, 0, 0.3), (0, 0.3, 0.5), 2), line((0.5, 0.2, 0.2), (0.6, 0.2, 0.6), 2))
+    )
     model = model.with_shells(ALL, ShellSection.uniform(STEEL, 0.01, 0.005))
-    model = model.with_beams(ALL, BeamSection(profile("l", 0.03, 0.04, 0.004), STEEL, (0.01, 0.02)), (0.2, 1, 0))
+    model = model.with_beams(
+        ALL, BeamSection(profile("l", 0.03, 0.04, 0.004), STEEL, (0.01, 0.02)), (0.2, 1, 0)
+    )
     model = model.with_link("arm", "rigid", Selector(near=(1.2, 0, 0.1)), Selector(near=(1, 0, 0)))
-    model = model.with_link("hub", "distributing", Selector(x=(0.3, 0.7), z=0.0), Selector(near=(0.5, 0.2, 0.2)))
+    model = model.with_link(
+        "hub", "distributing", Selector(x=(0.3, 0.7), z=0.0), Selector(near=(0.5, 0.2, 0.2))
+    )
     stiffness = dict.fromkeys(["ux", "uy", "uz", "rx", "ry", "rz"], 1e6)
     model = model.with_spring("bush", Selector(near=(0, 0, 0.3)), stiffness, to=Selector(near=(0, 0, 0)))
     baseline = BuiltinSolver(model).baseline(3)
@@ -90,7 +113,9 @@ def test_conflicting_constraints_name_the_place():
 def tripod():
     feet = [(1, 0, 0), (-0.5, 0.8, 0), (-0.5, -0.8, 0)]
     model = Model.on(join(*(line((0, 0, 1), foot, 1) for foot in feet)))
-    return model.with_beams(ALL, BeamSection(profile("circle", 0.01), STEEL, truss=True)).with_support(Selector(z=0.0))
+    return model.with_beams(ALL, BeamSection(profile("circle", 0.01), STEEL, truss=True)).with_support(
+        Selector(z=0.0)
+    )
 
 
 def test_a_removal_that_leaves_a_mechanism_is_named():
@@ -119,12 +144,24 @@ def test_faulty_meshes_are_named():
         frequencies(Model.on(split).with_beams(ALL, BeamSection(profile("circle", 0.01), STEEL)))
     mesh = join(plate(1, 1, 3, 3))
     with pytest.raises(InputError, match=r"element 5: inverted"):
-        frequencies(shells(replace(mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [0, 1, 3, 2, 4, 5, 6, 7]], mesh.cells)), 0.01))
+        frequencies(
+            shells(
+                replace(
+                    mesh,
+                    cells=np.where(
+                        np.arange(9)[:, None] == 4, mesh.cells[:, [0, 1, 3, 2, 4, 5, 6, 7]], mesh.cells
+                    ),
+                ),
+                0.01,
+            )
+        )
 
 
 def test_flipped_normals_change_nothing_or_are_named():
     mesh = join(plate(1, 1, 3, 3))
-    flipped = replace(mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [3, 2, 1, 0, 4, 5, 6, 7]], mesh.cells))
+    flipped = replace(
+        mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [3, 2, 1, 0, 4, 5, 6, 7]], mesh.cells)
+    )
     assert frequencies(shells(flipped, 0.01)) == pytest.approx(frequencies(shells(mesh, 0.01)), rel=1e-8)
     with pytest.raises(InputError, match=r"elements 5, .*normals are flipped"):
         frequencies(Model.on(flipped).with_shells(ALL, ShellSection.uniform(STEEL, 0.01, 0.005)))

@@ -9,8 +9,22 @@ from hypothesis import strategies as st
 from structures import ROOT, STEEL, beam, cantilever_plate, shaped, shells
 
 from fe_models import (
-    ALL, AddedMass, BeamSection, Crack, Delamination, Material, Model, Ply, Probes, Scenario, Selector, ShellSection,
-    SpringLoss, StiffnessLoss, ThicknessLoss, profile,
+    ALL,
+    AddedMass,
+    BeamSection,
+    Crack,
+    Delamination,
+    Material,
+    Model,
+    Ply,
+    Probes,
+    Scenario,
+    Selector,
+    ShellSection,
+    SpringLoss,
+    StiffnessLoss,
+    ThicknessLoss,
+    profile,
 )  # fmt: skip
 from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate
@@ -20,7 +34,9 @@ MODES = np.arange(6)
 
 
 def linked():
-    model = Model.on(join(plate(1, 0.5, 16, 8), line((0, 0.25, 0), (1, 0.25, 0), 16), line((1.1, 0, 0), (1.4, 0, 0.2), 4)))
+    model = Model.on(
+        join(plate(1, 0.5, 16, 8), line((0, 0.25, 0), (1, 0.25, 0), 16), line((1.1, 0, 0), (1.4, 0, 0.2), 4))
+    )
     model = model.with_shells(ALL, ShellSection((Ply(STEEL, 0.002), Ply(STEEL, 0.003))))
     model = model.with_beams(ALL, BeamSection(profile("rectangle", 0.01, 0.02), STEEL, (0, 0.01)), (0, 1, 0))
     model = model.with_link("arm", "rigid", Selector(x=1.0, y=(0, 0.2)), Selector(near=(1.1, 0, 0)))
@@ -55,7 +71,9 @@ def assert_as_in_full(solver, scenarios, probes=None, every=1):
                 u, _, vt = np.linalg.svd(target @ shapes[group].T)
                 return np.linalg.norm(u @ vt @ shapes[group] - target)
 
-            assert off(fast.shapes) <= max(1e-3 * off(intact.shapes), 1e-8 * np.linalg.norm(full.shapes[group]))
+            assert off(fast.shapes) <= max(
+                1e-3 * off(intact.shapes), 1e-8 * np.linalg.norm(full.shapes[group])
+            )
         assert fast.rms == pytest.approx(full.rms, rel=0.02)
 
 
@@ -65,17 +83,28 @@ def assert_as_in_full(solver, scenarios, probes=None, every=1):
 def test_losses_on_any_patch(name, seed, scattered, size):
     solver, rng = solver_for(name), np.random.default_rng(seed)
     centroids = solver.model.mesh.centroids
-    distance = rng.random(len(centroids)) if scattered else np.linalg.norm(centroids - rng.choice(centroids), axis=1)
+    distance = (
+        rng.random(len(centroids)) if scattered else np.linalg.norm(centroids - rng.choice(centroids), axis=1)
+    )
     patch = Selector(ids=tuple(np.argsort(distance)[:size] + 1))
     assert_as_in_full(solver, [Scenario("", [StiffnessLoss(patch, loss)]) for loss in (0.02, 0.5, 0.99)])
 
 
 @pytest.mark.parametrize("whole_mesh", [False, True])
-@pytest.mark.parametrize("build", [lambda: cantilever_plate(70, 42), lambda: shells(join(plate(1, 1, 50, 50)), 0.004), lambda: shaped("curved", 60, 50)])
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: cantilever_plate(70, 42),
+        lambda: shells(join(plate(1, 1, 50, 50)), 0.004),
+        lambda: shaped("curved", 60, 50),
+    ],
+)
 def test_single_elements_of_a_large_model(build, whole_mesh):
     solver, rng = BuiltinSolver(build()), np.random.default_rng(1)
     elements = [1, *rng.choice(solver.model.mesh.element_ids, 9)]
-    scenarios = [Scenario("", [StiffnessLoss(Selector(ids=(e,)), loss)]) for e in elements for loss in (0.3, 0.9)]
+    scenarios = [
+        Scenario("", [StiffnessLoss(Selector(ids=(e,)), loss)]) for e in elements for loss in (0.3, 0.9)
+    ]
     sensors = Probes(rng.choice(len(solver.model.mesh.points), 20), np.tile([0.0, 0, 1], (20, 1)))
     assert_as_in_full(solver, scenarios, None if whole_mesh else sensors, every=5)
 
@@ -84,7 +113,8 @@ def test_every_kind_of_damage_is_reanalysed():
     solver, patch = BuiltinSolver(linked()), Selector(x=(0.2, 0.4), y=(0, 0.2))
     kinds = [
         ThicknessLoss(patch, 0.4), AddedMass(Selector(near=(0.8, 0.5, 0)), 2.0), Crack((0.13, 0.25, 0), 0.6),
-        Delamination(patch, 1), SpringLoss("root", 0.9, ["ry"]), SpringLoss("root", 0.5), StiffnessLoss(Selector(x=(0.9, 1.2)), 0.8),
+        Delamination(patch, 1), SpringLoss("root", 0.9, ["ry"]), SpringLoss("root", 0.5),
+        StiffnessLoss(Selector(x=(0.9, 1.2)), 0.8),
     ]  # fmt: skip
     scenarios = [*(Scenario("", [damage]) for damage in kinds), Scenario("all", kinds), Scenario("none")]
     list(solver.solve(scenarios, MODES, Probes.at(np.array([3]))))
@@ -106,7 +136,9 @@ def test_delamination_lies_between_the_split_beam_and_the_continuum(cell):
     ply = Ply(Material(137.82e9, 0.33357, 1549.7, 7.1796e9, (6.9269e9, 6.9269e9, 2.9597e9)), 0.005)
     model = Model.on(join(plate(1, 0.02, 100, 2, cell))).with_shells(ALL, ShellSection((ply, ply)))
     solver = BuiltinSolver(model.with_support(ROOT).with_support(ALL, ["uy", "rz"]))
-    (split,) = solver.solve([Scenario("", [Delamination(Selector(x=(0.1, 0.15)), 1)])], np.arange(3), Probes.at(np.array([0])))
+    (split,) = solver.solve(
+        [Scenario("", [Delamination(Selector(x=(0.1, 0.15)), 1)])], np.arange(3), Probes.at(np.array([0]))
+    )
     lost = 100 * (1 - split.frequencies / solver.baseline(3).frequencies)
     assert (lost > 0.9 * np.array([0.0118, 0.135, 0.299])).all()
     assert (lost < 1.1 * np.array([0.015, 0.17, 0.38])).all()
@@ -115,6 +147,7 @@ def test_delamination_lies_between_the_split_beam_and_the_continuum(cell):
 def test_the_number_of_workers_changes_nothing():
     scenarios = [Scenario("", [StiffnessLoss(Selector(ids=(e,)), 0.5)]) for e in range(1, 140)]
     one, three = (
-        [m.shapes for m in BuiltinSolver(linked(), n).solve(scenarios, MODES, Probes.at(np.array([50, 90])))] for n in (1, 3)
+        [m.shapes for m in BuiltinSolver(linked(), n).solve(scenarios, MODES, Probes.at(np.array([50, 90])))]
+        for n in (1, 3)
     )
     assert np.array_equal(one, three)

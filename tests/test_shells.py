@@ -45,7 +45,9 @@ def mindlin(t):
 def test_plates_converge_to_mindlin_without_locking(cell, thickness):
     section, quadratic = ShellSection.uniform(STEEL, thickness), cell[-1].isdigit()
     counts = (3, 6) if quadratic else (10, 20)
-    coarse, fine = (abs(frequencies(simply_supported(section, cell, n), 1)[0] / mindlin(thickness) - 1) for n in counts)
+    coarse, fine = (
+        abs(frequencies(simply_supported(section, cell, n), 1)[0] / mindlin(thickness) - 1) for n in counts
+    )
     assert fine < (1e-3 if quadratic else 5e-3)
     assert coarse / fine > (8 if quadratic else 3)
 
@@ -55,18 +57,28 @@ def test_plates_converge_to_mindlin_without_locking(cell, thickness):
 @given(seed=st.integers(0, 10**6), offset=st.floats(-0.05, 0.05))
 def test_any_one_element_has_six_rigid_motions_and_no_other(cell, seed, offset):
     nodes = NODE_COUNT[KINDS[cell]]
-    points = np.pad(NODES[nodes], ((0, 0), (0, 1))) + np.random.default_rng(seed).uniform(-0.04, 0.04, (nodes, 3))
+    points = np.pad(NODES[nodes], ((0, 0), (0, 1))) + np.random.default_rng(seed).uniform(
+        -0.04, 0.04, (nodes, 3)
+    )
     model = Model.on(Mesh.from_cells(points, [(cell, range(nodes))]))
     model = rotated(model.with_shells(ALL, ShellSection.uniform(STEEL, 0.1, offset)), seed)
     stiffness = element_block(model, np.array([0])).stiffness[0]
-    assert np.abs(stiffness @ rigid_transfer(model.mesh.points).reshape(-1, 6)).max() < 1e-11 * stiffness.max()
+    assert (
+        np.abs(stiffness @ rigid_transfer(model.mesh.points).reshape(-1, 6)).max() < 1e-11 * stiffness.max()
+    )
     assert np.linalg.eigvalsh(stiffness)[6] > 1e-8 * stiffness.max()
 
 
 @pytest.mark.parametrize("cell", CELLS)
 def test_in_plane_bending_does_not_lock(cell):
-    model = shells(join(plate(1.0, 0.04, 40, 2, cell)), 0.01).with_support(ROOT).with_support(ALL, ["uz", "rx", "ry"])
-    assert frequencies(model, 1)[0] == pytest.approx(3.516 / 2 / np.pi * 0.04 * np.sqrt(200e9 / 8000 / 12), rel=0.02)
+    model = (
+        shells(join(plate(1.0, 0.04, 40, 2, cell)), 0.01)
+        .with_support(ROOT)
+        .with_support(ALL, ["uz", "rx", "ry"])
+    )
+    assert frequencies(model, 1)[0] == pytest.approx(
+        3.516 / 2 / np.pi * 0.04 * np.sqrt(200e9 / 8000 / 12), rel=0.02
+    )
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -76,7 +88,9 @@ def test_nafems_free_and_cantilevered_plates(cell):
     free = BuiltinSolver(model).baseline(6)
     assert free.rigid_modes == 6
     assert free.frequencies == pytest.approx([1.622, 2.360, 2.922, 4.233, 4.233, 7.416], rel=0.015)
-    assert frequencies(model.with_support(ROOT)) == pytest.approx([0.421, 1.029, 2.582, 3.306, 3.753, 6.555], rel=0.015)
+    assert frequencies(model.with_support(ROOT)) == pytest.approx(
+        [0.421, 1.029, 2.582, 3.306, 3.753, 6.555], rel=0.015
+    )
 
 
 def test_free_plate_matches_mapdl():
@@ -106,7 +120,9 @@ def test_laminates_match_calculix(angles, tmp_path):
     section = ShellSection(tuple(Ply(CARBON, 0.004 / len(angles), angle) for angle in angles))
 
     def model(cell, along, across):
-        return Model.on(join(plate(0.5, 0.3, along, across, cell))).with_shells(ALL, section).with_support(ROOT)
+        return (
+            Model.on(join(plate(0.5, 0.3, along, across, cell))).with_shells(ALL, section).with_support(ROOT)
+        )
 
     reference = calculix(model("quad8", 20, 12), tmp_path, 5)
     for cell in CELLS:
@@ -125,5 +141,7 @@ def test_sandwich_matches_the_thin_face_formula(cell):
 
 def test_an_offset_does_not_change_a_free_plate():
     mesh = join(plate(1, 0.6, 10, 6, "quad8"))
-    centred, shifted = (Model.on(mesh).with_shells(ALL, ShellSection.uniform(STEEL, 0.02, z)) for z in (0, 0.01))
+    centred, shifted = (
+        Model.on(mesh).with_shells(ALL, ShellSection.uniform(STEEL, 0.02, z)) for z in (0, 0.01)
+    )
     assert frequencies(shifted) == pytest.approx(frequencies(centred), rel=1e-3)

@@ -50,7 +50,10 @@ def simulate(state, tests, rng):
         response[i] = load / masses
         velocity += step * response[i]
         position += step * velocity
-    force, response = (signal.resample_poly(a, 1, SUBSTEPS, axis=-1)[..., RATE:] for a in (force, response.transpose(1, 2, 0)))
+    force, response = (
+        signal.resample_poly(a, 1, SUBSTEPS, axis=-1)[..., RATE:]
+        for a in (force, response.transpose(1, 2, 0))
+    )
     return force, response + NOISE * response.std() * rng.standard_normal(response.shape)
 
 
@@ -68,7 +71,10 @@ def identify(force, accelerations):
 
 def peaks(hertz, response):
     power = np.convolve((np.abs(response) ** 2).sum(0), np.hanning(9), "same")
-    return [hertz[np.argmax(power * (low < hertz) * (hertz < high))] for low, high in ((24, 38), (42, 59), (59, 80))]
+    return [
+        hertz[np.argmax(power * (low < hertz) * (hertz < high))]
+        for low, high in ((24, 38), (42, 59), (59, 80))
+    ]
 
 
 def rates(healthy, others, method, fits, rng):
@@ -85,12 +91,17 @@ def main(tests=50, healthy_tests=1000, fits=20):
     rng, shapes = np.random.default_rng(0), []
     print("SIMULATED. Median identified frequencies in Hz:")
     for number, state in enumerate(STATES, 1):
-        modes = [identify(*test) for test in zip(*simulate(state, healthy_tests if number == 1 else tests, rng))]
+        modes = [
+            identify(*test) for test in zip(*simulate(state, healthy_tests if number == 1 else tests, rng))
+        ]
         shapes.append(np.array([shape for shape, _ in modes]))
         print(f"state {number:2}", np.median([hertz for _, hertz in modes], axis=0).round(1))
     print("\nFalse alarms in percent: here, and in the paper's table A5 for the measured frame")
     for mode in range(3):
-        here = {m: rates(shapes[0][:, [mode]], [], m, fits * (5 if m == "eft" else 1), rng)[0] for m in ("paper", "evt", "eft")}
+        here = {
+            m: rates(shapes[0][:, [mode]], [], m, fits * (5 if m == "eft" else 1), rng)[0]
+            for m in ("paper", "evt", "eft")
+        }
         published = "  ".join(f"{m} {here[m]:5.2f} ({TABLE_A5[m][mode]:5.2f})" for m in TABLE_A5)
         print(f"mode {mode + 1}  {published}  default {here['eft']:.2f}")
     together = rates(shapes[0], shapes[1:], "eft", 5 * fits, rng)

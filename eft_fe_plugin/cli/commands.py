@@ -20,7 +20,9 @@ app = Typer(
 )
 
 Study = Annotated[str, Argument(help="A study file, or a built-in name such as spar or frame.")]
-Table = Annotated[Path, Argument(help="A mode table (CSV), a universal file, or a folder of universal files.")]
+Table = Annotated[
+    Path, Argument(help="A mode table (CSV), a universal file, or a folder of universal files.")
+]
 Output = Annotated[Path | None, Option("-o", "--output", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Workers = Annotated[int | None, Option(min=1, max=1024, help="Threads; by default one per core.")]
@@ -47,7 +49,9 @@ def _version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+def _options(
+    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
     logging.basicConfig(format="%(message)s", handlers=[logging.NullHandler()])
     logging.getLogger("eft_fe_plugin").handlers = [logging.StreamHandler()]
 
@@ -120,7 +124,13 @@ def fit(
     study: Annotated[str | None, Option(help="Test along this study's simulated damage.")] = None,
 ) -> None:
     """Fit a detector on healthy measurements."""
-    options = {"alpha": alpha, "method": method, "positions": positions, "use_frequencies": frequencies, "study": study}
+    options = {
+        "alpha": alpha,
+        "method": method,
+        "positions": positions,
+        "use_frequencies": frequencies,
+        "study": study,
+    }
     clusters = [_numbers(text) for text in cluster] if cluster else None
     show(jobs.fit(table, output, covariates=covariate or (), clusters=clusters, **options))
 
@@ -139,7 +149,11 @@ def check(
     if len(numbers := _numbers(rule)) != 2:
         raise BadParameter("write the rule as K/N, such as 3/5")
     found = jobs.check(detector, table, output, rule=tuple(numbers), positions=positions, study=study)
-    rows = None if as_json or len(found.observations) <= 60 else [r for r in found.table() if r["verdict"] != "normal"]
+    rows = (
+        None
+        if as_json or len(found.observations) <= 60
+        else [r for r in found.table() if r["verdict"] != "normal"]
+    )
     show(found, as_json, rows)
     raise Exit(3 * any(observation.alarm for observation in found.observations))
 

@@ -27,7 +27,9 @@ def show_table(rows: Sequence[Mapping[str, str]]) -> None:
     table = Table(*rows[0], box=None, pad_edge=False)
     for row in rows[:MOST_ROWS]:
         table.add_row(*row.values())
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 250).print(table)
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 250).print(
+        table
+    )
     print(f"and {len(rows) - MOST_ROWS} more rows\n" if len(rows) > MOST_ROWS else "")
 
 
@@ -37,7 +39,14 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     from tqdm import tqdm
 
     terminal = sys.stderr.isatty()
-    with tqdm(desc="solving", unit=" scenarios", leave=not terminal, delay=1 if terminal else 5, mininterval=0.2 if terminal else 5, smoothing=0.05) as bar:
+    with tqdm(
+        desc="solving",
+        unit=" scenarios",
+        leave=not terminal,
+        delay=1 if terminal else 5,
+        mininterval=0.2 if terminal else 5,
+        smoothing=0.05,
+    ) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total

@@ -16,7 +16,9 @@ def _subspaces(model: Array, hertz: Array) -> tuple[Array, Array]:
     return basis, alike
 
 
-def pair_modes(measured: Array, measured_hz: Array, model: Array, model_hz: Array, order: Array | None = None) -> tuple[Array, Array]:
+def pair_modes(
+    measured: Array, measured_hz: Array, model: Array, model_hz: Array, order: Array | None = None
+) -> tuple[Array, Array]:
     """For each measured shape (modes, sensors), the model's position and the MAC with it or its cluster.
 
     Frequencies, NaN if unknown, decide between shapes that the sensors cannot tell apart. A given ``order`` stands.
@@ -32,7 +34,9 @@ def pair_modes(measured: Array, measured_hz: Array, model: Array, model_hz: Arra
     return order, likeness[np.arange(len(order)), order]
 
 
-def wiring_faults(measured: Array, measured_hz: Array, model: Array, model_hz: Array) -> tuple[list[tuple[int, ...]], Array]:
+def wiring_faults(
+    measured: Array, measured_hz: Array, model: Array, model_hz: Array
+) -> tuple[list[tuple[int, ...]], Array]:
     """Reversed channels (one position) and swapped ones (two), and the shapes with them mended.
 
     A fault is reported if mending it removes far more misfit than the other channels hold each.
@@ -51,7 +55,9 @@ def wiring_faults(measured: Array, measured_hz: Array, model: Array, model_hz: A
         unit = unit_shapes(shapes).T[..., None]
         overlaps = unit[..., 0].T @ basis.T
         totals.append(float(misfit(overlaps)))
-        trials = np.array([misfit(overlaps - (unit[i] - unit) * (basis.T[i] - basis.T)[:, None]) for i in range(sensors)])
+        trials = np.array(
+            [misfit(overlaps - (unit[i] - unit) * (basis.T[i] - basis.T)[:, None]) for i in range(sensors)]
+        )
         trials[np.diag_indices(sensors)] = misfit(overlaps - 2 * unit * basis.T[:, None])
         first, second = sorted(map(int, np.unravel_index(trials.argmin(), trials.shape)))
         if totals[-1] - trials.min() < 1e-3:

@@ -53,18 +53,27 @@ class Detector(ABC):
         parts = [self.judge(observed[start : start + step], moved) for start in range(0, len(observed), step)]
         score, p_value = (np.concatenate(column) for column in zip(*parts))
         if np.isnan(score).any():
-            raise DataError(f"observation {np.isnan(score).argmax() + 1} has too few measured values to be tested")
+            raise DataError(
+                f"observation {np.isnan(score).argmax() + 1} has too few measured values to be tested"
+            )
         return Verdicts(p_value, p_value < self.alpha, score)
 
-    def observe(self, shapes: ArrayLike, frequencies: ArrayLike | None, covariates: ArrayLike | None) -> Observations:
+    def observe(
+        self, shapes: ArrayLike, frequencies: ArrayLike | None, covariates: ArrayLike | None
+    ) -> Observations:
         single = getattr(shapes, "ndim", 3) == 2
         if single and np.shape(shapes)[0] != self.modes and self.modes == 1:
             shapes = np.asarray(shapes)[:, None]
         elif single:
-            shapes, covariates = np.asarray(shapes)[None], None if covariates is None else np.reshape(covariates, (1, -1))
+            shapes, covariates = (
+                np.asarray(shapes)[None],
+                None if covariates is None else np.reshape(covariates, (1, -1)),
+            )
         observed = Observations.of(shapes, frequencies, covariates)
         if observed.shapes.shape[-1] != self.sensors:
-            raise DataError(f"the detector was fitted on {self.sensors} sensors, but these shapes have {observed.shapes.shape[-1]}")
+            raise DataError(
+                f"the detector was fitted on {self.sensors} sensors, but these shapes have {observed.shapes.shape[-1]}"
+            )
         return observed
 
     @abstractmethod
@@ -83,6 +92,13 @@ class Detector(ABC):
 def sensor_positions(positions: ArrayLike, sensors: int) -> Array:
     places = np.asarray(positions, float)
     places = places[:, None] if places.ndim == 1 else places
-    if places.ndim != 2 or len(places) != sensors or not 1 <= places.shape[1] <= 3 or not np.isfinite(places).all():
-        raise DataError(f"positions must hold one to three coordinates for each of {sensors} sensors, not {places.shape}")
+    if (
+        places.ndim != 2
+        or len(places) != sensors
+        or not 1 <= places.shape[1] <= 3
+        or not np.isfinite(places).all()
+    ):
+        raise DataError(
+            f"positions must hold one to three coordinates for each of {sensors} sensors, not {places.shape}"
+        )
     return places

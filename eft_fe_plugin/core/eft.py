@@ -74,11 +74,15 @@ class EftDetector(Detector):
 
     def deviations(self, observed: Observations) -> Array:
         left, features = self._standardised(observed), self.features
-        rows = left[:, : len(features.row_cluster) * features.sensors].reshape(len(left), -1, features.sensors)
+        rows = left[:, : len(features.row_cluster) * features.sensors].reshape(
+            len(left), -1, features.sensors
+        )
         table = np.zeros((len(left), self.modes, self.sensors))
         for index, cluster in enumerate(features.clusters):
             own = rows[:, features.row_cluster == index]
-            table[:, cluster.modes[:, None], self.live] = own if own.shape[1] == 1 else np.sqrt((own**2).mean(1, keepdims=True))
+            table[:, cluster.modes[:, None], self.live] = (
+                own if own.shape[1] == 1 else np.sqrt((own**2).mean(1, keepdims=True))
+            )
         return table
 
     def paired(self, observed: Observations) -> Observations:
@@ -94,7 +98,9 @@ class EftDetector(Detector):
 
     def _design(self, observed: Observations) -> Array:
         if observed.covariates.shape[1] != (count := self.covariate_scale.shape[1]):
-            raise DataError(f"the detector was fitted with {count} covariates, but {observed.covariates.shape[1]} were given")
+            raise DataError(
+                f"the detector was fitted with {count} covariates, but {observed.covariates.shape[1]} were given"
+            )
         return _design(observed.covariates, self.covariate_scale)
 
     def _moved_back(self, observed: Observations, positions: Array) -> tuple[Observations, Array | None]:
@@ -110,14 +116,20 @@ class EftDetector(Detector):
         for cluster in self.features.clusters:
             expected = cluster.basis.copy()
             for row in expected:
-                mean, covariance = fit_process(home, row[None]).predict(np.vstack([positions[moved], home[moved]]))
+                mean, covariance = fit_process(home, row[None]).predict(
+                    np.vstack([positions[moved], home[moved]])
+                )
                 row[moved] += change @ mean
                 slack.append(np.zeros(len(home)))
                 # The kernel is itself a guess from few points, so its error bar gets a wide margin.
-                slack[-1][moved] = 9 * np.abs(np.diag(change @ covariance @ change.T)) + (change @ mean / 2) ** 2
+                slack[-1][moved] = (
+                    9 * np.abs(np.diag(change @ covariance @ change.T)) + (change @ mean / 2) ** 2
+                )
             amounts = np.nan_to_num(shapes[:, cluster.modes]) @ np.linalg.pinv(expected)
             shapes[:, cluster.modes] -= amounts @ (expected - cluster.basis)
-        return replace(observed, shapes=shapes), np.concatenate([*slack, np.zeros(len(self.features.contrasts))])
+        return replace(observed, shapes=shapes), np.concatenate(
+            [*slack, np.zeros(len(self.features.contrasts))]
+        )
 
 
 def _without_dead(shapes: Array) -> Array:
@@ -131,7 +143,9 @@ def _design(covariates: Array, scale: Array) -> Array:
     return np.column_stack([np.ones(len(covariates)), (covariates - scale[0]) / scale[1]])
 
 
-def _score(white: Array, freedom: Array, model: Normality, signatures: Array | None, typical: float | None = None) -> Array:
+def _score(
+    white: Array, freedom: Array, model: Normality, signatures: Array | None, typical: float | None = None
+) -> Array:
     """The squared distance from healthy, or its largest part along any signature."""
     if signatures is not None:
         directions = unit_shapes(signatures @ model.whitening)
@@ -144,7 +158,10 @@ def _as_if_complete(scores: Array, freedom: Array, full: int, typical: float) ->
     """The scores that complete observations would have at the same chi-square quantile (Wilson and Hilferty)."""
     if not (short := freedom < full).any():
         return scores
-    unit, left = typical / (full * (1 - 2 / (9 * full)) ** 3), np.where(freedom[short] > 0, freedom[short], np.nan)
+    unit, left = (
+        typical / (full * (1 - 2 / (9 * full)) ** 3),
+        np.where(freedom[short] > 0, freedom[short], np.nan),
+    )
     quantile = (np.cbrt(scores[short] / unit / left) - 1 + 2 / (9 * left)) * np.sqrt(left / full)
     scores[short] = unit * full * np.maximum(quantile + 1 - 2 / (9 * full), 0) ** 3
     return scores
@@ -163,11 +180,19 @@ def fit_eft(
     _check_enough(len(healthy), alpha, groups)
     shapes = _without_dead(healthy.shapes)
     live = np.flatnonzero((~np.isnan(shapes)).any(1).sum(0) >= max(5, len(healthy) // 10))
-    notes = [f"sensor {s + 1} is dead or missing in the baselines and is left out" for s in np.setdiff1d(range(sensors), live)]
+    notes = [
+        f"sensor {s + 1} is dead or missing in the baselines and is left out"
+        for s in np.setdiff1d(range(sensors), live)
+    ]
     if len(live) < 2:
-        raise DataError("a shape needs at least two sensors that carry a signal, since its scale means nothing")
+        raise DataError(
+            "a shape needs at least two sensors that carry a signal, since its scale means nothing"
+        )
     features, healthy = learn_features(replace(healthy, shapes=shapes[..., live]), clusters, use_frequencies)
-    notes += [f"mode {mode + 1} is left out: these sensors cannot tell its shape from noise" for mode in features.unseen]
+    notes += [
+        f"mode {mode + 1} is left out: these sensors cannot tell its shape from noise"
+        for mode in features.unseen
+    ]
     notes += [
         f"modes {', '.join(str(m + 1) for m in c.modes)} are tested as one subspace of rank {len(c.basis)}"
         for c in features.clusters
@@ -179,7 +204,9 @@ def fit_eft(
     (values, missing), design = features.of(healthy), _design(healthy.covariates, scale)
     gross = gross_errors(values, missing, design)
     if gross.any():
-        notes.append(f"gross errors, left out of the fit: baselines {', '.join(map(str, np.flatnonzero(gross)[:20] + 1))}")
+        notes.append(
+            f"gross errors, left out of the fit: baselines {', '.join(map(str, np.flatnonzero(gross)[:20] + 1))}"
+        )
     used = ~gross & ~missing.all(1)
     _check_enough(int((used | gross).sum()), alpha, None if groups is None else groups[used])
     labels = np.unique((np.arange(len(used)) if groups is None else groups)[used], return_inverse=True)[1]
@@ -187,12 +214,14 @@ def fit_eft(
 
     directions = None
     if signatures is not None:  # the first is the simulated intact state
-        simulated = features.of(replace(signatures, shapes=signatures.shapes[..., live]))[0] @ features.tangent
+        simulated = (
+            features.of(replace(signatures, shapes=signatures.shapes[..., live]))[0] @ features.tangent
+        )
         directions = simulated[1:] - simulated[0]
     white, freedom, scores = np.empty(training.coordinates.shape), *np.empty((2, used.sum()))
-    for rows, model, white[rows], freedom[rows] in training.held_out():  # noqa: B020
+    for rows, model, white[rows], freedom[rows] in training.held_out():
         scores[rows] = _score(white[rows], freedom[rows], model, directions)
-    full, tested = white.shape[1], freedom > 0
+    full, tested = features.tangent.shape[1], freedom > 0
     if directions is None:
         typical = np.median(scores[tested] / (freedom[tested] * (1 - 2 / (9 * freedom[tested])) ** 3))
         scores = _as_if_complete(scores, freedom, full, float(typical * full * (1 - 2 / (9 * full)) ** 3))
@@ -201,10 +230,24 @@ def fit_eft(
     independent = _independent(scores[tested], labels[tested])
     tail = fit_tail(scores[tested], residuals, full if directions is None else 6, independent, alpha)
     if alpha < 1 / (len(healthy) + 1):
-        notes.append(f"the threshold is extrapolated beyond the baselines; {ceil(1 / alpha) - 1} would reach it")
+        notes.append(
+            f"the threshold is extrapolated beyond the baselines; {ceil(1 / alpha) - 1} would reach it"
+        )
     spread = training.values.std(0) * training.inflation + 1e-15
     return EftDetector(
-        alpha, modes, sensors, tuple(notes), features, training.final(), tail, live, scores[tested], spread, scale, positions, directions
+        alpha,
+        modes,
+        sensors,
+        tuple(notes),
+        features,
+        training.final(),
+        tail,
+        live,
+        scores[tested],
+        spread,
+        scale,
+        positions,
+        directions,
     )
 
 
@@ -212,7 +255,9 @@ def _check_enough(count: int, alpha: float, groups: Array | None) -> None:
     needed = max(ceil(0.25 / alpha - 1e-9) - 1, 10)
     if count < needed:
         mend = f", or raise alpha to {0.25 / (count + 1):.3g}" if count >= 10 else ""
-        raise DataError(f"alpha = {alpha:g} needs at least {needed} baselines, but there are {count}; measure more{mend}")
+        raise DataError(
+            f"alpha = {alpha:g} needs at least {needed} baselines, but there are {count}; measure more{mend}"
+        )
     if groups is not None and (found := len(np.unique(groups))) < FEWEST_GROUPS:
         raise DataError(f"baselines in groups need at least {FEWEST_GROUPS} groups, but there are {found}")
 

@@ -32,7 +32,9 @@ def fit_minima(samples: Array, rng: np.random.Generator) -> Array:
     return np.column_stack([centre + spread * best[:, 0], spread * best[:, 1], best[:, 2]])
 
 
-def evolve(cost: Callable[[Array], Array], low: Array, high: Array, problems: int, rng: np.random.Generator) -> Array:
+def evolve(
+    cost: Callable[[Array], Array], low: Array, high: Array, problems: int, rng: np.random.Generator
+) -> Array:
     """Self-adaptive differential evolution, on several problems and runs at once.
 
     Each trial follows rand/1 or current-to-best/2. Their odds and the mean crossover rate learn from the
@@ -43,17 +45,26 @@ def evolve(cost: Callable[[Array], Array], low: Array, high: Array, problems: in
     costs = cost(members)
     odds, crossover = np.full((2, problems, RUNS, 1), 0.5)
     for _ in range(GENERATIONS):
-        a, b, c = (np.roll(members, shift, axis=2) for shift in rng.choice(POPULATION - 1, 3, replace=False) + 1)
+        a, b, c = (
+            np.roll(members, shift, axis=2) for shift in rng.choice(POPULATION - 1, 3, replace=False) + 1
+        )
         best = np.take_along_axis(members, costs.argmin(-1)[..., None, None], axis=2)
         step, rate = rng.normal(0.5, 0.3, (*size, 1)), rng.normal(crossover, 0.1, size)
         explore = rng.random(size) < odds
         mutant = np.where(explore[..., None], a + step * (b - c), members + step * (best - members + a - b))
-        crossed = (rng.random(members.shape) < rate[..., None]) | (np.arange(len(low)) == rng.integers(len(low), size=(*size, 1)))
+        crossed = (rng.random(members.shape) < rate[..., None]) | (
+            np.arange(len(low)) == rng.integers(len(low), size=(*size, 1))
+        )
         trials = np.clip(np.where(crossed, mutant, members), low, high)
         trial_costs = cost(trials)
         won = trial_costs < costs
         members, costs = np.where(won[..., None], trials, members), np.where(won, trial_costs, costs)
-        first, second = (((won & used).sum(-1, keepdims=True) + 1) / (used.sum(-1, keepdims=True) + 2) for used in (explore, ~explore))
+        first, second = (
+            ((won & used).sum(-1, keepdims=True) + 1) / (used.sum(-1, keepdims=True) + 2)
+            for used in (explore, ~explore)
+        )
         odds += (first / (first + second) - odds) / 10
         crossover += ((rate - crossover) * won).sum(-1, keepdims=True) / (won.sum(-1, keepdims=True) + 5)
-    return np.asarray(members.reshape(problems, -1, len(low))[np.arange(problems), costs.reshape(problems, -1).argmin(1)])
+    return np.asarray(
+        members.reshape(problems, -1, len(low))[np.arange(problems), costs.reshape(problems, -1).argmin(1)]
+    )

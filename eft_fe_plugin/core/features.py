@@ -33,7 +33,9 @@ class Cluster:
         if len(self.modes) == 1:
             return np.asarray(across * np.where(along < 0, -1, 1))
         # A mode that the sensors barely see is mostly noise once normalised, and must weigh little.
-        weights = 1 / ((across**2).sum(-1, keepdims=True) + 1e-12) if len(self.basis) < len(self.modes) else 1.0
+        weights = (
+            1 / ((across**2).sum(-1, keepdims=True) + 1e-12) if len(self.basis) < len(self.modes) else 1.0
+        )
         gram = along.mT @ (along * weights)
         gram += (1e-12 * np.einsum("nii->n", gram)[:, None, None] + 1e-30) * np.eye(len(self.basis))
         slope = np.linalg.solve(gram, along.mT @ (across * weights))
@@ -73,7 +75,10 @@ class Features:
     @cached_property
     def tangent(self) -> Array:
         """(features, coordinates): an orthonormal basis of the directions in which features can vary."""
-        spaces = [np.linalg.svd(self.clusters[c].basis)[2][len(self.clusters[c].basis) :].T for c in self.row_cluster]
+        spaces = [
+            np.linalg.svd(self.clusters[c].basis)[2][len(self.clusters[c].basis) :].T
+            for c in self.row_cluster
+        ]
         spaces.append(np.eye(len(self.contrasts)))
         edges = np.cumsum([(0, 0), *(space.shape for space in spaces)], axis=0)
         tangent = np.zeros(edges[-1])
@@ -97,12 +102,16 @@ class Features:
         if observed.frequencies is not None:  # tells apart shapes that the sensors cannot
             apart = np.abs(np.log(observed.frequencies[:, None] / self.frequencies[:, None]))
             misfit += np.nan_to_num(np.minimum(apart, 1) ** 2) / 4
-        misfit = np.where(unit.any(-1)[:, None], misfit, 0)
-        as_given = np.einsum("nii->n", misfit[:, :, :modes]) if unit.shape[1] == modes else np.full(len(unit), np.inf)
+        misfit = np.where(unit.any(-1, keepdims=True).mT, misfit, 0)
+        as_given = (
+            np.einsum("nii->n", misfit[:, :, :modes])
+            if unit.shape[1] == modes
+            else np.full(len(unit), np.inf)
+        )
         rows = np.flatnonzero(as_given > 1e-3)
         if not len(rows):
             return observed
-        misfit = np.where(unit[rows].any(-1)[:, None], misfit[rows], 2.0 * (unit.shape[1] > modes))
+        misfit = np.where(unit[rows].any(-1, keepdims=True).mT, misfit[rows], 2.0 * (unit.shape[1] > modes))
         best, order = pair(-misfit), np.tile(np.arange(modes), (len(unit), 1))
         better = np.take_along_axis(misfit, best[..., None], -1).sum(axis=(1, 2)) < as_given[rows] / 2
         order[rows[better]] = best[better]
@@ -118,7 +127,11 @@ class Features:
         values = [cluster.deviation(unit).reshape(len(unit), -1) for cluster in self.clusters]
         missing = [np.tile(gaps[:, cluster.modes].any(1), len(cluster.basis)) for cluster in self.clusters]
         if len(self.contrasts):
-            logs = np.full(shapes.shape[:2], np.nan) if observed.frequencies is None else np.log(observed.frequencies / self.frequencies)
+            logs = (
+                np.full(shapes.shape[:2], np.nan)
+                if observed.frequencies is None
+                else np.log(observed.frequencies / self.frequencies)
+            )
             for modes in (cluster.modes for cluster in self.clusters if len(cluster.modes) > 1):
                 logs[:, modes] = np.sort(logs[:, modes] + np.log(self.frequencies[modes]))
                 logs[:, modes] -= np.sort(np.log(self.frequencies[modes]))
@@ -131,11 +144,13 @@ class Features:
         """Fill each gap from the healthy subspace, fitted to the sensors that are there."""
         shapes = np.where(gaps, 0, shapes)
         for cluster in self.clusters:
-            lost = gaps[:, cluster.modes].any(1)
+            lost = np.asarray(gaps[:, cluster.modes].any(1))
             rows = np.flatnonzero(lost.any(1))
             seen = cluster.basis * ~lost[rows, None]
             fitted = shapes[rows][:, cluster.modes] @ np.linalg.pinv(seen) @ cluster.basis
-            shapes[rows[:, None], cluster.modes] = np.where(lost[rows, None], fitted, shapes[rows][:, cluster.modes])
+            shapes[rows[:, None], cluster.modes] = np.where(
+                lost[rows, None], fitted, shapes[rows][:, cluster.modes]
+            )
         return shapes, gaps
 
 
@@ -165,7 +180,9 @@ def learn_features(
             "no shape can be tested: scale means nothing, so a mode needs two sensors or more that see it above "
             "the noise, and a cluster of repeated modes needs more sensors than modes"
         )
-    unseen = tuple(int(mode) for cluster in found if all(cluster is not s for s in seen) for mode in cluster.modes)
+    unseen = tuple(
+        int(mode) for cluster in found if all(cluster is not s for s in seen) for mode in cluster.modes
+    )
     return Features(tuple(seen), typical, contrasts, unseen), healthy
 
 
@@ -173,7 +190,9 @@ def _rough_features(healthy: Observations, hertz: Array) -> Features:
     """The most typical of the first baselines, as something to pair the others with."""
     unit = unit_shapes(healthy.shapes[:30])
     typical = int(mac(unit.swapaxes(0, 1), unit.swapaxes(0, 1)).sum(axis=(0, 2)).argmax())
-    clusters = tuple(Cluster(np.array([mode]), shape[None]) for mode, shape in enumerate(unit[typical]) if shape.any())
+    clusters = tuple(
+        Cluster(np.array([mode]), shape[None]) for mode, shape in enumerate(unit[typical]) if shape.any()
+    )
     return Features(clusters, hertz[min(typical, len(hertz) - 1)], np.empty((0, unit.shape[1])))
 
 
@@ -181,7 +200,9 @@ def _complete(named: Sequence[Sequence[int]], modes: int) -> list[Array]:
     listed = [int(mode) for group in named for mode in group]
     if len(set(listed)) < len(listed) or not set(listed) <= set(range(modes)):
         raise DataError(f"each cluster must list different positions among the {modes} modes, counted from 0")
-    groups = [np.sort(group) for group in named if len(group)] + [np.array([m]) for m in range(modes) if m not in listed]
+    groups = [np.sort(group) for group in named if len(group)] + [
+        np.array([m]) for m in range(modes) if m not in listed
+    ]
     return sorted(groups, key=lambda group: int(group[0]))
 
 
@@ -202,7 +223,9 @@ def _find_clusters(unit: Array) -> list[Array]:
     """Neighbouring modes are a cluster if each wanders widely but together they keep to a subspace, or
     if the sensors see them as one shape."""
     modes, sensors = unit.shape[1:]
-    alone = np.array([_misfit(rows, axes[:1]) for rows, axes in (_principal(unit, np.array([m])) for m in range(modes))])
+    alone = np.array(
+        [_misfit(rows, axes[:1]) for rows, axes in (_principal(unit, np.array([m])) for m in range(modes))]
+    )
     groups, start = [], 0
     while start < modes:
         size = 1
@@ -230,7 +253,9 @@ def _reference(unit: Array, modes: Array) -> Cluster:
         reach = np.append(np.median(np.abs(rows @ axes.T), axis=0), np.zeros(len(modes)))
         rank = max(1, int((reach[: len(modes)] > max(0.05, 4 * reach[len(modes)])).sum()))
     cluster = Cluster(modes, axes[:rank])
-    shift = np.median(cluster.deviation(unit[unit[:, modes].any(-1).all(-1)]), axis=0)  # undoes gross errors' pull
+    shift = np.median(
+        cluster.deviation(unit[unit[:, modes].any(-1).all(-1)]), axis=0
+    )  # undoes gross errors' pull
     return replace(cluster, basis=np.linalg.qr((cluster.basis + np.nan_to_num(shift)).T)[0].T)
 
 

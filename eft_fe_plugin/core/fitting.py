@@ -55,10 +55,14 @@ def fit_detector(
         raise DataError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     if not 0 < alpha <= (0.5 if method == "eft" else 0.09):
         raise DataError(f"alpha is {alpha}, but must be a small fraction such as 0.01")
-    observed = Observations.of(np.asarray(healthy)[:, None] if getattr(healthy, "ndim", 3) == 2 else healthy, frequencies, covariates)
+    observed = Observations.of(
+        np.asarray(healthy)[:, None] if getattr(healthy, "ndim", 3) == 2 else healthy, frequencies, covariates
+    )
     count, modes, sensors = observed.shapes.shape
     if modes * sensors > MAX_FEATURES:
-        raise DataError(f"{modes} modes at {sensors} sensors make {modes * sensors} values; the limit is {MAX_FEATURES}")
+        raise DataError(
+            f"{modes} modes at {sensors} sensors make {modes * sensors} values; the limit is {MAX_FEATURES}"
+        )
     places = None if positions is None else sensor_positions(positions, sensors)
     if method == "eft":
         labels = None if groups is None else np.asarray(groups)
@@ -66,14 +70,24 @@ def fit_detector(
             raise DataError(f"groups needs one label for each of the {count} baselines")
         simulated = signatures if isinstance(signatures, Observations | None) else Observations.of(signatures)
         if simulated is not None and (len(simulated) < 2 or simulated.shapes.shape[1:] != (modes, sensors)):
-            raise DataError("signatures needs the intact state and some damaged ones, at the same modes and sensors")
+            raise DataError(
+                "signatures needs the intact state and some damaged ones, at the same modes and sensors"
+            )
         return fit_eft(observed, alpha, places, labels, clusters, use_frequencies, simulated)
-    if any(option is not None for option in (covariates, groups, signatures)) or (use_frequencies and method != "gaussian"):
+    if any(option is not None for option in (covariates, groups, signatures)) or (
+        use_frequencies and method != "gaussian"
+    ):
         raise DataError('covariates, groups, signatures and use_frequencies need method = "eft"')
     if count < 10 or sensors < 2:
-        raise DataError(f"this method needs at least 10 baselines and 2 sensors, but there are {count} and {sensors}")
+        raise DataError(
+            f"this method needs at least 10 baselines and 2 sensors, but there are {count} and {sensors}"
+        )
     if method == "gaussian":
         cases = None if labelled is None else (Observations.of(*labelled[:2]), np.asarray(labelled[2], bool))
         return published.fit_gaussian(observed, cases)
     rng = np.random.default_rng(seed)
-    return published.fit_paper(observed, alpha, places, rng) if method == "paper" else published.fit_pointwise(observed, alpha, rng)
+    return (
+        published.fit_paper(observed, alpha, places, rng)
+        if method == "paper"
+        else published.fit_pointwise(observed, alpha, rng)
+    )

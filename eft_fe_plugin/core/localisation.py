@@ -23,7 +23,9 @@ class Localisation:
     explained: bool
 
 
-def localise(residual: Array, signatures: Array, losses: Array, prior: Array, neighbours: Array) -> Localisation:
+def localise(
+    residual: Array, signatures: Array, losses: Array, prior: Array, neighbours: Array
+) -> Localisation:
     """Real damage may straddle places, so each signature may lean towards those of its neighbours.
 
     Args:
@@ -57,7 +59,7 @@ def localise(residual: Array, signatures: Array, losses: Array, prior: Array, ne
     probability = prior * (ERROR_ODDS @ np.exp(log_likelihood - log_likelihood[:, prior > 0].max()))
     probability /= probability.sum()
     order = np.argsort(-probability, kind="stable")
-    last = probability[order[min(np.searchsorted(probability[order].cumsum(), LEVEL), len(order) - 1)]]
+    last = probability[order[(probability[order].cumsum()[:-1] < LEVEL).sum()]]
     likely = order[probability[order] >= 0.9 * last]  # mirror images stay together
     fits = misfit[-1].min() < size + 5 * np.sqrt(2 * size)
     return Localisation(probability, best / (1 + best), likely, bool(fits))

@@ -81,7 +81,9 @@ def gross_errors(values: Array, missing: Array, design: Array) -> Array:
 class Training:
     """Baselines reduced to sums, from which any fold can be taken out cheaply."""
 
-    def __init__(self, features: Features, values: Array, missing: Array, design: Array, groups: Array) -> None:
+    def __init__(
+        self, features: Features, values: Array, missing: Array, design: Array, groups: Array
+    ) -> None:
         self.features, self.missing, self.design, self.groups = features, missing, design, groups
         present = np.maximum((~missing).sum(0), 1)
         if missing.any():  # a gap takes the value that the regression expects
@@ -89,9 +91,14 @@ class Training:
                 values = np.where(missing, design @ np.linalg.lstsq(design, values)[0], values)
         self.offset = np.linalg.lstsq(design, values)[0]
         self.values, tangent = values - design @ self.offset, features.tangent
-        self.inflation, self.free_share = np.sqrt(len(values) / present), np.maximum((tangent**2).sum(1), 0.05)
+        self.inflation, self.free_share = (
+            np.sqrt(len(values) / present),
+            np.maximum((tangent**2).sum(1), 0.05),
+        )
         if not (self.values**2).mean() > 1e-26:
-            raise DataError("the baselines are all alike, so they show no noise to test against; use real repeats")
+            raise DataError(
+                "the baselines are all alike, so they show no noise to test against; use real repeats"
+            )
         self.coordinates = self.values @ tangent
         self.inflated = (self.values * self.inflation) @ tangent if missing.any() else self.coordinates
         self.total = self._sums(slice(None))
@@ -109,7 +116,9 @@ class Training:
         gram, cross, squares, scatter = (whole - part for whole, part in zip(self.total, self._sums(rows)))
         leverage = np.linalg.inv(gram + 1e-12 * np.eye(len(gram)))
         freedom, tangent = max(gram[0, 0] - len(gram), 1), self.features.tangent
-        variances = (squares - (leverage @ cross * cross).sum(0)) * self.inflation**2 / freedom / self.free_share
+        variances = (
+            (squares - (leverage @ cross * cross).sum(0)) * self.inflation**2 / freedom / self.free_share
+        )
         inflated = cross * self.inflation @ tangent
         scatter -= inflated.T @ (leverage @ inflated)
         return leverage @ cross @ tangent, leverage, scatter / freedom, self._structured(variances)
@@ -122,14 +131,20 @@ class Training:
         logs -= logs.mean(1, keepdims=True)
         sensor = logs.mean(0)
         own = logs - sensor
-        drawn = _shrunk(sensor, self.log_error / rows, sensors - 1) + _shrunk(own, self.log_error, (rows - 1) * (sensors - 1))
+        drawn = _shrunk(sensor, self.log_error / rows, sensors - 1) + _shrunk(
+            own, self.log_error, (rows - 1) * (sensors - 1)
+        )
         table = np.exp(drawn)
-        table *= level * ((table**-1 * np.exp(logs)).mean(1, keepdims=True) / np.exp(logs).mean(1, keepdims=True))
+        table *= level * (
+            (table**-1 * np.exp(logs)).mean(1, keepdims=True) / np.exp(logs).mean(1, keepdims=True)
+        )
         diagonal = np.append(table, np.maximum(variances[rows * sensors :], 1e-24))
         tangent, structured = self.features.tangent, np.zeros((self.features.tangent.shape[1],) * 2)
         if len(tangent) < 200:
             return np.asarray(tangent.T * diagonal @ tangent)
-        for part in np.split(np.arange(len(tangent)), np.arange(1, rows + 1) * sensors):  # it is block diagonal
+        for part in np.split(
+            np.arange(len(tangent)), np.arange(1, rows + 1) * sensors
+        ):  # it is block diagonal
             if len(columns := np.flatnonzero(tangent[part].any(0))):
                 span = slice(columns[0], columns[-1] + 1)
                 structured[span, span] = tangent[part, span].T * diagonal[part] @ tangent[part, span]
@@ -143,7 +158,9 @@ class Training:
             coefficients, _, sample, structured = self._without(rows)
             root = np.linalg.inv(np.linalg.cholesky(structured)).T
             values, axes = np.linalg.eigh(root.T @ sample @ root)
-            squares = (((self.coordinates[rows] - self.design[rows] @ coefficients) @ root @ axes) ** 2).sum(0)
+            squares = (((self.coordinates[rows] - self.design[rows] @ coefficients) @ root @ axes) ** 2).sum(
+                0
+            )
             blended = BLENDS[:, None] + (1 - BLENDS[:, None]) * np.maximum(values, 0)
             cost += (len(rows) * np.log(blended) + squares / blended).sum(1)
         return float(BLENDS[np.argmax(cost <= cost.min() + 2)])
@@ -155,7 +172,9 @@ class Training:
 
     def final(self) -> Normality:
         model = self.model(np.empty(0, int))
-        return Normality(model.coefficients + self.offset @ self.features.tangent, model.leverage, model.whitening)
+        return Normality(
+            model.coefficients + self.offset @ self.features.tangent, model.leverage, model.whitening
+        )
 
     def held_out(self) -> Iterator[tuple[Array, Normality, Array, Array]]:
         """For each fold: its rows, the model fitted without them, their whitened residuals and freedom."""
@@ -178,6 +197,9 @@ def _inverse_triangle(lower: Array) -> Array:
     if len(lower) < 64:
         return np.linalg.inv(lower)
     half, inverse = len(lower) // 2, np.zeros(lower.shape)
-    inverse[:half, :half], inverse[half:, half:] = _inverse_triangle(lower[:half, :half]), _inverse_triangle(lower[half:, half:])
+    inverse[:half, :half], inverse[half:, half:] = (
+        _inverse_triangle(lower[:half, :half]),
+        _inverse_triangle(lower[half:, half:]),
+    )
     inverse[half:, :half] = -inverse[half:, half:] @ lower[half:, :half] @ inverse[:half, :half]
     return inverse

@@ -22,7 +22,9 @@ def real_shapes(shapes: Array) -> Array:
 def unit_shapes(shapes: Array) -> Array:
     """Shapes of length one, with zeros for missing values."""
     filled = np.where(np.isnan(shapes), 0, shapes)
-    return np.asarray(filled / np.maximum(np.sqrt(np.einsum("...s,...s->...", filled, filled)), 1e-300)[..., None])
+    return np.asarray(
+        filled / np.maximum(np.sqrt(np.einsum("...s,...s->...", filled, filled)), 1e-300)[..., None]
+    )
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,26 @@ class Observations:
     covariates: Array
 
     @classmethod
-    def of(cls, shapes: ArrayLike, frequencies: ArrayLike | None = None, covariates: ArrayLike | None = None) -> "Observations":
+    def of(
+        cls, shapes: ArrayLike, frequencies: ArrayLike | None = None, covariates: ArrayLike | None = None
+    ) -> "Observations":
         try:
             values = real_shapes(np.asarray(shapes))
         except (TypeError, ValueError):
-            raise DataError("the shapes must be one array of numbers; put NaN where a value is missing") from None
+            raise DataError(
+                "the shapes must be one array of numbers; put NaN where a value is missing"
+            ) from None
         if values.ndim != 3 or not values.size:
-            raise DataError(f"the shapes must be an array [observation, mode, sensor], not of shape {values.shape}")
+            raise DataError(
+                f"the shapes must be an array [observation, mode, sensor], not of shape {values.shape}"
+            )
         if np.isinf(values).any():
             raise DataError(f"observation {np.argwhere(np.isinf(values))[0, 0] + 1} holds an infinite value")
         hertz = None if frequencies is None else np.asarray(frequencies, float)
         if hertz is not None and (hertz.size != values[..., 0].size or (hertz <= 0).any()):
-            raise DataError(f"the frequencies must be positive, in an array [observation, mode] of shape {values.shape[:2]}")
+            raise DataError(
+                f"the frequencies must be positive, in an array [observation, mode] of shape {values.shape[:2]}"
+            )
         known = np.empty((len(values), 0)) if covariates is None else np.asarray(covariates, float)
         known = known[:, None] if known.ndim == 1 else known
         if known.ndim != 2 or len(known) != len(values) or not np.isfinite(known).all():
@@ -59,12 +69,20 @@ class Observations:
         return len(self.shapes)
 
     def __getitem__(self, rows: Array | slice) -> "Observations":
-        return Observations(self.shapes[rows], None if self.frequencies is None else self.frequencies[rows], self.covariates[rows])
+        return Observations(
+            self.shapes[rows],
+            None if self.frequencies is None else self.frequencies[rows],
+            self.covariates[rows],
+        )
 
     def reordered(self, order: Array) -> "Observations":
         """Take the modes ``order`` (observations, modes); a position past the last stands for a missing mode."""
         missing, order = order >= self.shapes.shape[1], np.minimum(order, self.shapes.shape[1] - 1)
-        shapes = np.where(missing[..., None], np.nan, np.take_along_axis(self.shapes, order[..., None], axis=1))
+        shapes = np.where(
+            missing[..., None], np.nan, np.take_along_axis(self.shapes, order[..., None], axis=1)
+        )
         if self.frequencies is None:
             return replace(self, shapes=shapes)
-        return Observations(shapes, np.where(missing, np.nan, np.take_along_axis(self.frequencies, order, 1)), self.covariates)
+        return Observations(
+            shapes, np.where(missing, np.nan, np.take_along_axis(self.frequencies, order, 1)), self.covariates
+        )

@@ -36,9 +36,17 @@ def band_along(positions: Array, samples: Array) -> dict[str, Array]:
     order = np.argsort(centred @ axis * np.sign(axis[np.abs(axis).argmax()]), kind="stable")
     stations = np.append(0, np.linalg.norm(np.diff(positions[order], axis=0), axis=1).cumsum())
     distance, process = np.linspace(0, stations[-1], 120), fit_process(positions, samples)
-    mean, covariance = process.predict(np.column_stack([np.interp(distance, stations, x) for x in positions[order].T]))
+    mean, covariance = process.predict(
+        np.column_stack([np.interp(distance, stations, x) for x in positions[order].T])
+    )
     spread = np.sqrt(np.abs(np.diag(covariance)) + process.noise**2)
-    return {"distance": distance, "mean": mean, "spread": spread, "sensor_distance": stations, "sensor_mean": process.mean[order]}
+    return {
+        "distance": distance,
+        "mean": mean,
+        "spread": spread,
+        "sensor_distance": stations,
+        "sensor_mean": process.mean[order],
+    }
 
 
 def _squared_distances(first: Array, second: Array) -> Array:
@@ -56,12 +64,17 @@ def fit_process(positions: Array, samples: Array) -> Process:
         values, axes = np.linalg.eigh(np.exp(-distances / (2 * length**2)))
         spectrum = count * np.maximum(values, 0) + ratios[:, None]
         signal = ((count * (axes.T @ mean) ** 2 / spectrum).sum(1) + scatter / ratios) / samples.size + 1e-300
-        cost = samples.size * np.log(signal) + np.log(spectrum).sum(1) + (count - 1) * sensors * np.log(ratios)
+        cost = (
+            samples.size * np.log(signal) + np.log(spectrum).sum(1) + (count - 1) * sensors * np.log(ratios)
+        )
         best = cost.argmin()
         return float(cost[best]), length, float(ratios[best]), float(signal[best])
 
     lengths, ratios = extent * np.geomspace(0.02, 5, 16), np.geomspace(1e-13, 10, 60)
     for zoom in 1.45, 1.1, 1.02:
         _, length, ratio, signal = min(profile(float(trial), ratios) for trial in lengths)
-        lengths, ratios = length * np.geomspace(1 / zoom, zoom, 9), ratio * np.geomspace(zoom**-8, zoom**8, 60)
+        lengths, ratios = (
+            length * np.geomspace(1 / zoom, zoom, 9),
+            ratio * np.geomspace(zoom**-8, zoom**8, 60),
+        )
     return Process(positions, mean, count, signal**0.5, length, (signal * ratio) ** 0.5)

@@ -27,7 +27,9 @@ class Scaled(Detector):
     spread: Array
 
     def scaled(self, observed: Observations) -> Observations:
-        clusters = tuple(Cluster(np.array([m]), shape[None]) for m, shape in enumerate(unit_shapes(self.mean)))
+        clusters = tuple(
+            Cluster(np.array([m]), shape[None]) for m, shape in enumerate(unit_shapes(self.mean))
+        )
         paired = Features(clusters, np.full(self.modes, np.nan), np.empty((0, self.modes))).paired(observed)
         return replace(paired, shapes=unit_maximum(paired.shapes, self.mean))
 
@@ -49,7 +51,9 @@ def augmented(shapes: Array, rng: np.random.Generator) -> Array:
     mean, spread = shapes.mean(0), shapes.std(0, ddof=1)
     varies = spread > 0.1 * spread.max()
     if not varies.any():
-        raise DataError("the baselines are all alike, so they show no noise to test against; use real repeats")
+        raise DataError(
+            "the baselines are all alike, so they show no noise to test against; use real repeats"
+        )
     noise = rng.standard_normal((COPIES, len(mean))) * varies
     copies = mean + noise * (2 * spread[varies] / np.abs(noise[:, varies]).max(0)).min()
     return rng.permutation(np.vstack([shapes, copies]))
@@ -83,7 +87,9 @@ def log_density(process: Process, shapes: Array, positions: Array) -> Array:
     mean, covariance = process.predict(positions)
     values, axes = np.linalg.eigh(covariance)
     values = np.maximum(values, 0) + process.noise**2
-    return np.asarray(-((((shapes - mean) @ axes) ** 2 / values).sum(-1) + np.log(2 * np.pi * values).sum()) / 2)
+    return np.asarray(
+        -((((shapes - mean) @ axes) ** 2 / values).sum(-1) + np.log(2 * np.pi * values).sum()) / 2
+    )
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,14 @@ class PaperDetector(Scaled):
 
     def by_mode(self, observed: Observations, positions: Array | None = None) -> tuple[Array, Array]:
         """(observations, modes) log densities and p-values."""
-        shapes, places = self.scaled(observed).shapes, self.processes[0][0].positions if positions is None else positions
-        densities = [np.mean([log_density(p, shapes[:, m], places) for p in folds], axis=0) for m, folds in enumerate(self.processes)]
+        shapes, places = (
+            self.scaled(observed).shapes,
+            self.processes[0][0].positions if positions is None else positions,
+        )
+        densities = [
+            np.mean([log_density(p, shapes[:, m], places) for p in folds], axis=0)
+            for m, folds in enumerate(self.processes)
+        ]
         return np.transpose(densities), np.transpose([_p_value(*pair) for pair in zip(densities, self.laws)])
 
     def judge(self, observed: Observations, positions: Array | None) -> tuple[Array, Array]:
@@ -114,7 +126,9 @@ class PaperDetector(Scaled):
         return self.tails[mode, fold], gev_minima(self.tails[mode, fold], self.laws[mode, fold])
 
 
-def fit_paper(healthy: Observations, alpha: float, positions: Array | None, rng: np.random.Generator) -> PaperDetector:
+def fit_paper(
+    healthy: Observations, alpha: float, positions: Array | None, rng: np.random.Generator
+) -> PaperDetector:
     shapes = unit_maximum(healthy.shapes)
     modes, sensors = shapes.shape[1:]
     places = np.arange(sensors, dtype=float)[:, None] if positions is None else positions
@@ -125,7 +139,9 @@ def fit_paper(healthy: Observations, alpha: float, positions: Array | None, rng:
         processes.append(tuple(fit_process(places, training) for training, _ in folds))
         tails.append([_lowest(log_density(p, rest, places)) for p, (_, rest) in zip(processes[-1], folds)])
     laws = fit_minima(np.reshape(tails, (modes * FOLDS, -1)), rng).reshape(modes, FOLDS, 3)
-    return PaperDetector(alpha, modes, sensors, (), shapes.mean(0), shapes.std(0), tuple(processes), laws, np.array(tails))
+    return PaperDetector(
+        alpha, modes, sensors, (), shapes.mean(0), shapes.std(0), tuple(processes), laws, np.array(tails)
+    )
 
 
 @dataclass(frozen=True)
@@ -172,7 +188,9 @@ class GaussianDetector(Scaled):
     def log_densities(self, observed: Observations) -> Array:
         """(observations, modes), up to a constant per mode."""
         rows = _rows(self.scaled(observed), self.centres.shape[1] > self.sensors)
-        return np.asarray(-(((rows.swapaxes(0, 1) - self.centres[:, None]) @ self.whitening) ** 2).sum(-1).T / 2)
+        return np.asarray(
+            -(((rows.swapaxes(0, 1) - self.centres[:, None]) @ self.whitening) ** 2).sum(-1).T / 2
+        )
 
     def judge(self, observed: Observations, positions: Array | None) -> tuple[Array, Array]:
         densities = self.log_densities(observed)
@@ -191,15 +209,22 @@ def _rows(observed: Observations, with_frequency: bool) -> Array:
 def fit_gaussian(healthy: Observations, labelled: tuple[Observations, Array] | None) -> GaussianDetector:
     """Threshold at three sigma, or at the best F1 score on ``labelled`` cases (true where damaged)."""
     shapes = unit_maximum(healthy.shapes)
-    rows = _rows(replace(healthy, shapes=shapes), healthy.frequencies is not None and not np.isnan(healthy.frequencies).any())
+    rows = _rows(
+        replace(healthy, shapes=shapes),
+        healthy.frequencies is not None and not np.isnan(healthy.frequencies).any(),
+    )
     if len(rows) < rows.shape[-1] + 2:
-        raise DataError(f'a full covariance needs at least {rows.shape[-1] + 2} baselines; method = "eft" needs fewer')
+        raise DataError(
+            f'a full covariance needs at least {rows.shape[-1] + 2} baselines; method = "eft" needs fewer'
+        )
     spread = np.where(rows.std(0) > 1e-14, rows.std(0), np.inf)
     standard = ((rows - rows.mean(0)) / spread).swapaxes(0, 1)
     values, axes = np.linalg.eigh(standard.mT @ standard / len(rows))
     whitening = axes / spread[..., None] / np.sqrt(np.where(values > 1e-10, values, np.inf))[:, None]
-    sizes = erfc(3 / np.sqrt(2)) / 2, *shapes.shape[1:]
-    detector = GaussianDetector(*sizes, (), shapes.mean(0), shapes.std(0), rows.mean(0), whitening, np.empty(0))
+    sizes = erfc(3 / np.sqrt(2)) / 2, shapes.shape[1], shapes.shape[2]
+    detector = GaussianDetector(
+        *sizes, (), shapes.mean(0), shapes.std(0), rows.mean(0), whitening, np.empty(0)
+    )
     densities = detector.log_densities(healthy)
     limits = densities.mean(0) - 3 * densities.std(0)
     if labelled is not None:

@@ -89,7 +89,9 @@ def _gamma_laws(scores: Array, freedom: float, share: float, grid: Array) -> tup
 
     steps = np.linspace(-4, 0.25, 18)[:, None]
     shape, count = freedom / 2 * np.exp(steps), len(scores) * share
-    fit = count * (shape * np.log(shape) - shape - gammaln(shape) + shape * np.log(scores / scores.mean()).mean())
+    fit = count * (
+        shape * np.log(shape) - shape - gammaln(shape) + shape * np.log(scores / scores.mean()).mean()
+    )
     prior = -np.log(1 + ((steps + 0.1) / 0.25) ** 2) - np.log(shape) / 2
     errors = np.linspace(-2.5, 3, 9)  # of the mean score, in standard errors
     means = scores.mean() * np.exp(errors / np.sqrt(count * shape))
@@ -99,10 +101,16 @@ def _gamma_laws(scores: Array, freedom: float, share: float, grid: Array) -> tup
     return gammaincc(shapes, shapes * grid / means.ravel()[likely, None]), weights[likely]
 
 
-def _pareto_laws(excess: Array, spread: float, heaviness: float, share: float, grid: Array) -> tuple[Array, Array]:
+def _pareto_laws(
+    excess: Array, spread: float, heaviness: float, share: float, grid: Array
+) -> tuple[Array, Array]:
     """Survival (laws, grid) of generalised Pareto laws above the level, and their posterior weights."""
     shape = SHAPES[:, None, None]
-    scale = spread * np.exp(np.linspace(-6, 4, 31) / np.sqrt(max(len(excess) * share, 4)))[None, :, None] * (1 - np.minimum(shape, 0.6))
+    scale = (
+        spread
+        * np.exp(np.linspace(-6, 4, 31) / np.sqrt(max(len(excess) * share, 4)))[None, :, None]
+        * (1 - np.minimum(shape, 0.6))
+    )
 
     def log_survival(values: Array, shape: Array, scale: Array) -> Array:
         return np.asarray(-np.log(np.maximum(1 + shape * values / scale, 1e-30)) / shape)

@@ -29,12 +29,18 @@ def decks(study: str | Path | Study, output: str | Path) -> list[Path]:
     """Write an MAPDL deck for the baseline and for each scenario, and return their paths."""
     folder, study = Folder(output, "decks"), Study.open(study)
     wanted = study.spec.measurement.modes
-    count = modes_to_ask(max(wanted) if isinstance(wanted, tuple) else wanted + 2 if isinstance(wanted, int) else 16)
+    count = modes_to_ask(
+        max(wanted) if isinstance(wanted, tuple) else wanted + 2 if isinstance(wanted, int) else 16
+    )
     if len(study.sweep or ()) > MOST_DECKS:
-        raise InputError(f"{study.source}: the sweep needs more than the limit of {MOST_DECKS:,} decks; use larger patches")
+        raise InputError(
+            f"{study.source}: the sweep needs more than the limit of {MOST_DECKS:,} decks; use larger patches"
+        )
     writer, names = Decks(study.model), []
     with folder.staging() as stage:
-        for scenario in chain([BASELINE], study.listed, study.sweep or (), varied_scenarios(study.model, study.spec.variability)):
+        for scenario in chain(
+            [BASELINE], study.listed, study.sweep or (), varied_scenarios(study.model, study.spec.variability)
+        ):
             deck = writer.deck(scenario)
             (stage / f"{deck.name}.dat").write_text(deck.text(count), "latin-1", "replace")
             names.append(deck.name)
@@ -52,9 +58,15 @@ def doctor(mapdl: Any = None, clear: bool = False) -> list[dict[str, str]]:
             rows.append(_row(name, "ok", version(name)))
         except PackageNotFoundError:
             rows.append(_row(name, "absent", f'pip install "eft-fe-plugin[{extras.get(name, "")}]"'))
-    draws = "import pyvista; plotter = pyvista.Plotter(off_screen=True); plotter.add_mesh(pyvista.Cube()); plotter.screenshot()"
+    draws = "import pyvista; p = pyvista.Plotter(off_screen=True); p.add_mesh(pyvista.Cube()); p.screenshot()"
     broken = subprocess.run([sys.executable, "-P", "-c", draws], capture_output=True, check=False).returncode
-    rows.append(_row("OpenGL", "absent" if broken else "ok", "apt install libegl1 libegl-mesa0 libgl1-mesa-dri" if broken else "pictures render"))
+    rows.append(
+        _row(
+            "OpenGL",
+            "absent" if broken else "ok",
+            "apt install libegl1 libegl-mesa0 libgl1-mesa-dri" if broken else "pictures render",
+        )
+    )
     if mapdl is None and not _mapdl_installed():
         return [*rows, _row("MAPDL", "absent", "not found; set PYMAPDL_MAPDL_EXEC to its executable")]
     return rows + _comparison(mapdl, clear)
@@ -90,7 +102,10 @@ def _comparison(mapdl: Any, clear: bool) -> list[dict[str, str]]:
         try:
             with closing(LiveMapdl(model, mapdl, clear)) as live:
                 found = [
-                    (solver.baseline(4).frequencies, solver.solve_chunk([scenario], modes, probes)[0].frequencies)
+                    (
+                        solver.baseline(4).frequencies,
+                        solver.solve_chunk([scenario], modes, probes)[0].frequencies,
+                    )
                     for solver in (BuiltinSolver(model), live)
                 ]
         except SolverError as error:

@@ -19,7 +19,11 @@ from fe_models.pairing import mac
 
 
 def correlate(
-    study: str | Path | Study, table: str | Path, output: str | Path | None = None, *, observation: str | None = None
+    study: str | Path | Study,
+    table: str | Path,
+    output: str | Path | None = None,
+    *,
+    observation: str | None = None,
 ) -> Correlation:
     """Pair the measured modes with the model's, and look for reversed or swapped channels.
 
@@ -43,8 +47,17 @@ def correlate(
     order, mac_mended = pair_modes(mended, hertz, model, baseline.frequencies)
     likeness = pair_modes(shapes, hertz, model, baseline.frequencies, order)[1]
     pairs = [
-        Pair(measured_mode=n, model_mode=m + 1, measured_hz=or_none(f), model_hz=g, frequency_error=or_none(g / f - 1), mac=value)
-        for n, m, f, g, value in zip(np.array(measured.modes)[there], order, hertz, baseline.frequencies[order], likeness)
+        Pair(
+            measured_mode=n,
+            model_mode=m + 1,
+            measured_hz=or_none(f),
+            model_hz=g,
+            frequency_error=or_none(g / f - 1),
+            mac=value,
+        )
+        for n, m, f, g, value in zip(
+            np.array(measured.modes)[there], order, hertz, baseline.frequencies[order], likeness
+        )
     ]
     names, legend = measured.sensors, legend_of(study.title, baseline, order, sensors=study.sensors)
     found = Correlation(

@@ -57,18 +57,35 @@ def fit(
         "clusters": clusters and [[healthy.modes.index(mode) for mode in group] for group in clusters],
     }
     try:
-        detector = fit_detector(shapes, alpha=alpha, method=method, use_frequencies=use_frequencies, **options)
+        detector = fit_detector(
+            shapes, alpha=alpha, method=method, use_frequencies=use_frequencies, **options
+        )
         if study is not None:
             from eft_fe_plugin.study.matching import Match
 
-            signatures = Match(study, SavedDetector(detector, healthy.sensors, healthy.modes), healthy).signatures()
-            detector = fit_detector(shapes, alpha=alpha, use_frequencies=use_frequencies, signatures=signatures, **options)
+            signatures = Match(
+                study, SavedDetector(detector, healthy.sensors, healthy.modes), healthy
+            ).signatures()
+            detector = fit_detector(
+                shapes, alpha=alpha, use_frequencies=use_frequencies, signatures=signatures, **options
+            )
     except DataError as error:
-        raise InputError(f"{table}: {error.named(healthy.observations, healthy.modes, healthy.sensors)}") from None
+        raise InputError(
+            f"{table}: {error.named(healthy.observations, healthy.modes, healthy.sensors)}"
+        ) from None
     save_detector(SavedDetector(detector, healthy.sensors, healthy.modes, tuple(covariates)), output)
-    notes = [DataError(note).named(healthy.observations, healthy.modes, healthy.sensors) for note in detector.notes]
+    notes = [
+        DataError(note).named(healthy.observations, healthy.modes, healthy.sensors) for note in detector.notes
+    ]
     interval = detector.rate_interval if isinstance(detector, EftDetector) else None
-    return Fit(baselines=len(shapes), modes=healthy.modes, sensors=healthy.sensors, alpha=detector.alpha, rate_interval=interval, notes=notes)
+    return Fit(
+        baselines=len(shapes),
+        modes=healthy.modes,
+        sensors=healthy.sensors,
+        alpha=detector.alpha,
+        rate_interval=interval,
+        notes=notes,
+    )
 
 
 def check(
@@ -92,35 +109,59 @@ def check(
         raise InputError(f"the rule is {rule[0]} in {rule[1]}, but needs 1 <= k <= n <= 1000")
     folder = None if output is None else Folder(output, "check", ("check.json", "report.html"))
     saved = detector if isinstance(detector, SavedDetector) else load_detector(detector)
-    measured = read_table(table, saved.covariates, saved.sensors).at(saved.sensors, "the detector").with_modes_first(saved.modes)
+    measured = (
+        read_table(table, saved.covariates, saved.sensors)
+        .at(saved.sensors, "the detector")
+        .with_modes_first(saved.modes)
+    )
     moved = None if positions is None else read_positions(positions, saved.sensors)
     try:
-        observed = Observations.of(measured.shapes, measured.known_frequencies, measured.covariates(saved.covariates))
+        observed = Observations.of(
+            measured.shapes, measured.known_frequencies, measured.covariates(saved.covariates)
+        )
         found = _judge(saved, measured, observed, rule, moved)
         if study is not None:
             from eft_fe_plugin.study.matching import Match
 
             found = Match(study, saved, measured).locate(found, observed)
     except DataError as error:
-        raise InputError(f"{table}: {error.named(measured.observations, measured.modes, measured.sensors)}") from None
+        raise InputError(
+            f"{table}: {error.named(measured.observations, measured.modes, measured.sensors)}"
+        ) from None
     if folder is not None:
         from eft_fe_plugin.views import charts, page, reports
 
         with folder.staging() as stage:
             (stage / "check.json").write_text(found.as_json(), "utf-8")
             charts.control_chart(found).savefig(stage / "control_chart.png", dpi=130)
-            page.write_report(stage, lambda: reports.check_page(found, Path(table).name), found.grid if found.has_grid else None)
+            page.write_report(
+                stage,
+                lambda: reports.check_page(found, Path(table).name),
+                found.grid if found.has_grid else None,
+            )
     return found
 
 
-def _judge(saved: SavedDetector, table: ModeTable, observed: Observations, rule: tuple[int, int], moved: Array | None) -> Check:
+def _judge(
+    saved: SavedDetector, table: ModeTable, observed: Observations, rule: tuple[int, int], moved: Array | None
+) -> Check:
     detector = saved.detector
-    verdicts = detector.check(observed.shapes, frequencies=observed.frequencies, covariates=observed.covariates, positions=moved)
+    verdicts = detector.check(
+        observed.shapes, frequencies=observed.frequencies, covariates=observed.covariates, positions=moved
+    )
     strays = np.abs(detector.deviations(observed))
-    by_mode = _largest(np.maximum(strays.max(2), np.abs(detector.frequency_deviations(observed))), saved.modes)
+    by_mode = _largest(
+        np.maximum(strays.max(2), np.abs(detector.frequency_deviations(observed))), saved.modes
+    )
     times = table.notes["time"].tolist() if "time" in table.notes else [None] * len(strays)
     columns = verdicts.p_value, verdicts.outlier, alarms(verdicts.outlier, *rule), verdicts.score
-    rows = zip(table.observations, *(column.tolist() for column in columns), times, by_mode, _largest(strays.max(1), saved.sensors))
+    rows = zip(
+        table.observations,
+        *(column.tolist() for column in columns),
+        times,
+        by_mode,
+        _largest(strays.max(1), saved.sensors),
+    )
     chance = false_alarm_probability(detector.alpha, *rule)
     yearly = observations_per_year([time for time in times if time])
     notes = ["the times are not plain dates, so there is no yearly figure; write them as 2031-05-24 14:00"]

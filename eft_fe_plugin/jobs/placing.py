@@ -12,16 +12,22 @@ from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
 
 
-def place(study: str | Path | Study, sensors: int, output: str | Path | None = None, **options: Any) -> Placement:
+def place(
+    study: str | Path | Study, sensors: int, output: str | Path | None = None, **options: Any
+) -> Placement:
     """Find the layout of that many sensors that detects the smallest damage, under the study's [placement].
 
     Args:
         output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report.
         options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    folder = None if output is None else Folder(output, "place", ("sensors.toml", "placement.json", "report.html"))
+    folder = (
+        None if output is None else Folder(output, "place", ("sensors.toml", "placement.json", "report.html"))
+    )
     study = Study.open(study)
-    resumable = folder is not None and study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
+    resumable = (
+        folder is not None and study.spec.model.solver == "mapdl"
+    )  # elsewhere solving beats reading it back
     runner = Runner(journal=folder.journal if folder and resumable else None, **options)
     library = Library.of(study, sensors, runner)
     with threadpool_limits(1):

@@ -27,10 +27,14 @@ def run(
             solved modes, so that a rerun with another ``snr_db``, fewer ``modes`` and so on solves no scenario.
         options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    folder = None if output is None else Folder(output, "run", ("results.json", "verdicts.vtu", "report.html"))
+    folder = (
+        None if output is None else Folder(output, "run", ("results.json", "verdicts.vtu", "report.html"))
+    )
     runner = Runner(journal=folder.journal if folder else None, **options)
     given = {"snr_db": snr_db, "baselines": baselines, "use_frequencies": use_frequencies}
-    result = Study.open(study).simulate(runner).assess(modes, **{k: v for k, v in given.items() if v is not None})
+    result = (
+        Study.open(study).simulate(runner).assess(modes, **{k: v for k, v in given.items() if v is not None})
+    )
     if folder is not None:
         from eft_fe_plugin.views.page import write_report
         from eft_fe_plugin.views.reports import run_page

@@ -13,7 +13,7 @@ from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
 from fe_models import BeamSection, Model, ShellSection
 from fe_models.errors import listing
-from fe_models.model import Section
+from fe_models.model import ForeignSection, Section
 
 
 def modes(study: str | Path | Study, count: int = 6, **options: Any) -> Summary:
@@ -21,7 +21,11 @@ def modes(study: str | Path | Study, count: int = 6, **options: Any) -> Summary:
     study = Study.open(study)
     with study.solver(Runner(**options)) as solver:
         baseline = solver.baseline(count)
-    known, centre, taken = baseline.effective_mass, baseline.centre_of_gravity, np.arange(len(baseline.frequencies))
+    known, centre, taken = (
+        baseline.effective_mass,
+        baseline.centre_of_gravity,
+        np.arange(len(baseline.frequencies)),
+    )
     summary: Summary = Summary(
         title=study.title,
         parts=list(_parts(study.model)),
@@ -31,7 +35,11 @@ def modes(study: str | Path | Study, count: int = 6, **options: Any) -> Summary:
         frequencies_hz=baseline.frequencies.tolist(),
         effective_mass=None if known is None else known.tolist(),
         local=baseline.is_local.tolist(),
-    ).with_grid(lambda: make_grid(baseline, taken, legend_of(study.title, baseline, taken, sensors=study.sensors), {}, {}))
+    ).with_grid(
+        lambda: make_grid(
+            baseline, taken, legend_of(study.title, baseline, taken, sensors=study.sensors), {}, {}
+        )
+    )
     return summary
 
 
@@ -45,14 +53,14 @@ def _parts(model: Model) -> Iterator[str]:
     if not model.present.all():
         names = [name for name, rows in mesh.element_sets.items() if not model.present[rows].all()]
         yield f"{(~model.present).sum()} line cells that only mark the {listing('set', names)}"
-    tied = [node for part in (*model.springs, *model.links) for node in part.nodes]
     counts = {
         "beam ends with releases": model.releases.any(-1).sum(),
         "supported nodes": model.fixed.any(1).sum(),
         "point masses": len(model.masses),
         "springs": len(model.springs),
         "links and equations": len(model.links),
-        "nodes that nothing uses": len(mesh.points) - len(np.union1d(mesh.nodes_of(model.present), tied)),
+        "nodes outside the structure": (len(mesh.points) - len(model.moving_nodes))
+        * (not model.where(ForeignSection).any()),
     }
     yield from (f"{count} {name}" for name, count in counts.items() if count)
     if model.source is not None:

@@ -34,9 +34,14 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
     with study.solver(runner) as solver, folder.staging() as stage, ExitStack() as stack:
         chosen = choose_modes(solver, study.spec.measurement.modes)
         numbers, intact = (chosen.modes + 1).tolist(), chosen.baseline.at(chosen.modes, probes)
-        files = (stack.enter_context((stage / name).open("w", newline="", encoding="utf-8")) for name in ("modes.csv", "scenarios.csv"))
+        files = (
+            stack.enter_context((stage / name).open("w", newline="", encoding="utf-8"))
+            for name in ("modes.csv", "scenarios.csv")
+        )
         table, index = map(csv.writer, files)
-        table.writerow(["observation", "mode", "frequency_hz", *(spreadsheet_text(s.name) for s in study.sensors)])
+        table.writerow(
+            ["observation", "mode", "frequency_hz", *(spreadsheet_text(s.name) for s in study.sensors)]
+        )
         index.writerow(["observation", "damage", "loss", "largest_frequency_shift", "lowest_mac"])
         store = None
         if shapes:
@@ -51,7 +56,10 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
                 store.append(scenario.name, found.frequencies, whole)
                 found = replace(found, shapes=sensors.read(whole))
             name = spreadsheet_text(scenario.name)
-            table.writerows([name, *row, *values] for *row, values in zip(numbers, found.frequencies.tolist(), found.shapes.tolist()))
+            table.writerows(
+                [name, *row, *values]
+                for *row, values in zip(numbers, found.frequencies.tolist(), found.shapes.tolist())
+            )
             if scenario.name != "baseline":
                 index.writerow([name, *_describe(scenario, found, intact)])
     runner.tidy(keep=not shapes)

@@ -37,20 +37,20 @@ class Cells:
         reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
         try:
             self.header = [_plain(cell) for cell in next(reader)]
-            rows = {start + reader.line_num: row for row in reader if any(map(str.strip, row))}
+            rows = [(start + reader.line_num, row) for row in reader if any(map(str.strip, row))]
         except csv.Error as error:
             raise InputError(f"line {start + reader.line_num}: {error}") from None
         self.names, width = [key(name) for name in self.header], len(self.header)
         if twice := [name for i, name in enumerate(self.names) if name and name in self.names[:i]]:
             raise InputError(f"the column {twice[0]!r} appears twice; rename one")
         named = max(i + 1 for i, name in enumerate(self.names) if name)
-        for line, row in rows.items():
+        for line, row in rows:
             if len(row) < named or any(map(str.strip, row[named:])):
                 hint = "; with decimal commas, separate by semicolons" if len(row) > width else ""
                 raise InputError(f"line {line} has {len(row)} cells, but the header has {named}{hint}")
         if not rows:
             raise InputError("the table has no rows below its header")
-        self.lines, self.rows = list(rows), list(rows.values())
+        self.lines, self.rows = zip(*rows)
 
     def text(self, name: str) -> list[str]:
         column = self.names.index(name)
@@ -70,7 +70,9 @@ class Cells:
 
     @cached_property
     def _has_decimal_points(self) -> bool:
-        columns = [i for i, name in enumerate(self.names) if name not in ("observation", "time", "group", "sensor")]
+        columns = [
+            i for i, name in enumerate(self.names) if name not in ("observation", "time", "group", "sensor")
+        ]
         return any("." in row[column] for row in self.rows for column in columns if column < len(row))
 
     def _number(self, cell: str, index: int, columns: Sequence[int]) -> complex:
@@ -86,7 +88,9 @@ class Cells:
             return complex(text.replace(",", ".").replace("i", "j"))
         except ValueError:
             mend = "correct it, or delete the column if it is no sensor"
-            raise InputError(f"{self._place(index, columns)}: {cell[:40]!r} is not a number; {mend}") from None
+            raise InputError(
+                f"{self._place(index, columns)}: {cell[:40]!r} is not a number; {mend}"
+            ) from None
 
     def _place(self, index: int, columns: Sequence[int]) -> str:
         row, column = divmod(index, len(columns))

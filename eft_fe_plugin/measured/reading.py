@@ -16,7 +16,9 @@ UNIVERSAL = (".uff", ".unv")
 NOT_SENSORS = ("observation", "mode", "frequency_hz", "time", "group", "")
 
 
-def read_table(path: str | Path, covariates: Sequence[str] = (), sensors: Sequence[str] | None = None) -> ModeTable:
+def read_table(
+    path: str | Path, covariates: Sequence[str] = (), sensors: Sequence[str] | None = None
+) -> ModeTable:
     """Read a mode table, a universal file, or a folder of universal files.
 
     Args:
@@ -27,15 +29,21 @@ def read_table(path: str | Path, covariates: Sequence[str] = (), sensors: Sequen
     if path.is_dir() or path.suffix.lower() in UNIVERSAL:
         from eft_fe_plugin.measured.universal import read_universal
 
-        files = sorted(f for f in path.iterdir() if f.suffix.lower() in UNIVERSAL) if path.is_dir() else [path]
+        files = (
+            sorted(f for f in path.iterdir() if f.suffix.lower() in UNIVERSAL) if path.is_dir() else [path]
+        )
         if covariates or not files:
-            raise InputError(f"{path}: " + ("universal files hold no covariates" if files else "no universal files"))
+            raise InputError(
+                f"{path}: " + ("universal files hold no covariates" if files else "no universal files")
+            )
         return read_universal(str(path), files, sensors)
     with reading(path):
         return _mode_table(str(path), Cells(read_text(path), ("observation", "mode")), covariates, sensors)
 
 
-def _mode_table(source: str, cells: Cells, covariates: Sequence[str], sensors: Sequence[str] | None) -> ModeTable:
+def _mode_table(
+    source: str, cells: Cells, covariates: Sequence[str], sensors: Sequence[str] | None
+) -> ModeTable:
     declared = [key(name) for name in covariates]
     if absent := [name for name in declared if name not in cells.names]:
         raise unknown("covariate column", absent[0], cells.names)
@@ -60,7 +68,9 @@ def _mode_table(source: str, cells: Cells, covariates: Sequence[str], sensors: S
             raise InputError(f"line {cells.lines[bad.argmax()]}: {mend}")
     shown = [cells.header[cells.names.index(name)] for name in names]
     table = ModeTable.from_rows(source, labels, modes.astype(int), shown, hertz, cells.numbers(names))
-    notes = {name: np.array(cells.text(name)) for name in ("time", "group") if name in cells.names}
+    notes: dict[str, Array] = {
+        name: np.array(cells.text(name)) for name in ("time", "group") if name in cells.names
+    }
     notes |= {name: cells.numbers([name])[:, 0].real for name in declared}
     return replace(table, notes={name: _once(table, labels, name, values) for name, values in notes.items()})
 

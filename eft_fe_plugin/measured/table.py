@@ -39,14 +39,22 @@ class ModeTable:
 
     @classmethod
     def from_rows(
-        cls, source: str, labels: Sequence[str], modes: Array, sensors: Sequence[str], frequencies: Array, values: Array
+        cls,
+        source: str,
+        labels: Sequence[str],
+        modes: Array,
+        sensors: Sequence[str],
+        frequencies: Array,
+        values: Array,
     ) -> "ModeTable":
         """From one row per observation and mode. Observations keep the order in which they first appear."""
         index = {label: i for i, label in enumerate(dict.fromkeys(labels))}
         rows, (numbers, columns) = [index[label] for label in labels], np.unique(modes, return_inverse=True)
         size = len(index), len(numbers), len(sensors)
         if np.prod(size) > MAX_VALUES:
-            raise InputError(f"{size[0]} observations of {size[1]} modes at {size[2]} sensors are past the limit")
+            raise InputError(
+                f"{size[0]} observations of {size[1]} modes at {size[2]} sensors are past the limit"
+            )
         slots, first = np.unique(np.multiply(rows, len(numbers)) + columns, return_index=True)
         if len(slots) < len(rows):
             again = np.setdiff1d(range(len(rows)), first)[0]
@@ -73,7 +81,9 @@ class ModeTable:
         columns = [index[key(name)] for name in sensors]
         positions, directions = (None if a is None else a[columns] for a in (self.positions, self.directions))
         shapes = self.shapes[..., columns]
-        return replace(self, sensors=tuple(sensors), shapes=shapes, positions=positions, directions=directions)
+        return replace(
+            self, sensors=tuple(sensors), shapes=shapes, positions=positions, directions=directions
+        )
 
     def with_modes_first(self, modes: Sequence[int]) -> "ModeTable":
         """These mode numbers in this order, absent or not, and then any others."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eft_fe_plugin.study.schema import Direction, Selection
-from eft_fe_plugin.study.sensors import directions_at, moving_nodes, probes_of
+from eft_fe_plugin.study.sensors import directions_at, probes_of
 from eft_fe_plugin.study.study import Study
 from fe_models import InputError, Probes
 from fe_models.errors import unknown
@@ -30,16 +30,20 @@ class Candidates:
     @classmethod
     def of(cls, study: Study) -> "Candidates":
         model, table, mesh = study.model, study.spec.placement, study.model.mesh
-        nodes = np.intersect1d(table.candidates.selector.nodes(mesh), moving_nodes(model))
+        nodes = np.intersect1d(table.candidates.selector.nodes(mesh), model.moving_nodes)
         for region in [table.forbidden] if isinstance(table.forbidden, Selection) else table.forbidden:
             nodes = np.setdiff1d(nodes, region.selector.nodes(mesh))
         free = ~model.fixed[nodes, None, :3]
         if table.triaxial:
             if table.directions:
-                raise InputError("placement: triaxial sensors have their directions; delete one of the two keys")
+                raise InputError(
+                    "placement: triaxial sensors have their directions; delete one of the two keys"
+                )
             directions = np.tile(np.eye(3), (len(nodes), 1, 1))
         else:
-            default: tuple[Direction, ...] = ("normal",) if mesh.is_surface[model.present].any() else ("x", "y", "z")
+            default: tuple[Direction, ...] = (
+                ("normal",) if mesh.is_surface[model.present].any() else ("x", "y", "z")
+            )
             names = table.directions or default
             directions = np.concatenate([directions_at(model, nodes, name) for name in names])[:, None]
             nodes, free = np.tile(nodes, len(names)), np.tile(free, (len(names), 1, 1))
@@ -52,7 +56,14 @@ class Candidates:
             raise unknown("sensor in placement.keep", absent[0], known)
         fitted = np.pad(own.directions[:, None], ((0, 0), (0, directions.shape[1] - 1), (0, 0)))
         nodes, kept = np.append(own.nodes, nodes[useful]), sorted({known.index(name) for name in wanted})
-        return cls(nodes, mesh.points[nodes], np.vstack([fitted, directions[useful]]), len(known), kept, table.spacing)
+        return cls(
+            nodes,
+            mesh.points[nodes],
+            np.vstack([fitted, directions[useful]]),
+            len(known),
+            kept,
+            table.spacing,
+        )
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -74,4 +85,4 @@ class Candidates:
         """Those of ``among`` that may join the layout: far enough from it, and no copy of one of its sensors."""
         among = among[self.distances(among, layout) >= max(spacing, self.spacing) * (1 - 1e-9)]
         alike = np.abs(self.directions[among, 0] @ self.directions[layout, 0].T) > 0.999
-        return among[~(alike & (self.nodes[among, None] == self.nodes[layout])).any(1)]
+        return np.asarray(among[~(alike & (self.nodes[among, None] == self.nodes[layout])).any(1)])

@@ -10,7 +10,11 @@ from fe_models.pairing import Array
 
 
 def grown(
-    candidates: Candidates, count: int, merit: Callable[[list[int], Array], Array], among: Array | None = None, spacing: float = 0.0
+    candidates: Candidates,
+    count: int,
+    merit: Callable[[list[int], Array], Array],
+    among: Array | None = None,
+    spacing: float = 0.0,
 ) -> list[int] | None:
     """Add the allowed candidate of most ``merit`` until there are enough; None if the rules leave none."""
     layout, among = list(candidates.kept), candidates.pool if among is None else among
@@ -37,15 +41,24 @@ def farthest_first(candidates: Candidates, count: int, motion: Array) -> list[in
 def packed(candidates: Candidates, count: int) -> list[int]:
     """Any layout that keeps the spacing, by filling the structure from one side and then another."""
     slant = np.array([1e-3, 1e-6, 1e-9])
-    for direction in [*(np.eye(3) + slant), *(slant - np.eye(3)), *np.random.default_rng(0).standard_normal((30, 3))]:
+    for direction in [
+        *(np.eye(3) + slant),
+        *(slant - np.eye(3)),
+        *np.random.default_rng(0).standard_normal((30, 3)),
+    ]:
         along = candidates.points @ direction
         if layout := grown(candidates, count, lambda _, among, along=along: along[among]):  # type: ignore[misc]
             return layout
     rule = f" at least {candidates.spacing:g} apart" if candidates.spacing else ""
-    raise InputError(f"placement is infeasible: no way was found to put {count} sensors{rule} on the candidates; ask for fewer, or allow more")
+    raise InputError(
+        f"placement is infeasible: no way was found to put {count} sensors{rule} on the candidates; "
+        "ask for fewer, or allow more"
+    )
 
 
-def effective_independence(candidates: Candidates, count: int, shapes: Array, spacing: float = 0.0) -> list[int] | None:
+def effective_independence(
+    candidates: Candidates, count: int, shapes: Array, spacing: float = 0.0
+) -> list[int] | None:
     """Kammer's method: drop the candidates that add least to the shapes' information, until enough are left.
 
     Args:

@@ -16,7 +16,11 @@ def summarise(odds: Array, weights: Array, table: PlacementTable) -> Array:
     """The objective, as log odds of a loss, from those of the smallest detectable losses (..., places)."""
     if table.objective == "mean":
         return log_odds(np.clip((1 / (1 + np.exp(-np.clip(odds, -30, 30)))) @ weights, 1e-12, 1 - 1e-12))
-    return odds[..., weights > 0].max(-1) if table.objective == "worst" else weighted_quantile(odds, weights, table.coverage)
+    return (
+        odds[..., weights > 0].max(-1)
+        if table.objective == "worst"
+        else weighted_quantile(odds, weights, table.coverage)
+    )
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,11 @@ class Objective:
 
     def target(self, count: int) -> float:
         """The non-centrality for 90% detection by a chi-square test on that many sensors."""
-        freedom = max(1, sum(len(group) * max(count * self.intact.shape[1] - len(group), 0) for group in self.clusters))
+        freedom = max(
+            1, sum(len(group) * max(count * self.intact.shape[1] - len(group), 0) for group in self.clusters)
+        )
         z = self._quantile + 1.2816
-        return self.margin * (z**2 + z * np.sqrt(2.0 * (freedom - 1)) * 0.95)
+        return self.margin * (z**2 + z * float(np.sqrt(2.0 * (freedom - 1))) * 0.95)
 
     def centrality(self, layout: list[int], added: Array) -> Array:
         """(added, losses * places) for the layout with each one of ``added``: the change that no mixing of the
@@ -61,13 +67,22 @@ class Objective:
             base, extra = (self.intact[rows][..., group] for rows in (layout, added))
             base, channels = base.reshape(-1, len(group)), (len(layout) + 1) * extra.shape[1]
             gram = base.T @ base + extra.mT @ extra
-            inverse = np.linalg.inv(gram + np.eye(len(group), dtype=np.float32) * (1 + 1e-7 * np.trace(gram, axis1=1, axis2=2))[:, None, None])
+            inverse = np.linalg.inv(
+                gram
+                + np.eye(len(group), dtype=np.float32)
+                * (1 + 1e-7 * np.trace(gram, axis1=1, axis2=2))[:, None, None]
+            )
             strength = np.einsum("cii->c", gram)[:, None] / len(group)
             for mode in group:
-                old, new = self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1]), self.changes[added, :, mode]
+                old, new = (
+                    self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1]),
+                    self.changes[added, :, mode],
+                )
                 along = base.T @ old + np.einsum("cam,cas->cms", extra, new)
                 across = (old**2).sum(0) + np.einsum("cas,cas->cs", new, new)
-                across -= np.einsum("cms,cms->cs", along, along * inverse if len(group) == 1 else inverse @ along)
+                across -= np.einsum(
+                    "cms,cms->cs", along, along * inverse if len(group) == 1 else inverse @ along
+                )
                 # A shape can turn by a right angle at most, and one that drowns in the noise is not tested.
                 np.maximum(across, 0, out=across)
                 total += across * (strength * (strength > 8 * channels)) / (strength + across + 1e-20)
@@ -87,7 +102,9 @@ class Objective:
     def _cost(self, layout: list[int], added: Array, smooth: bool) -> Array:
         if self.table.objective != "one-fails" or len(layout) < 2:
             return self._rank(self.odds(layout, added), smooth)
-        fallen = [self._rank(self.odds(layout[:i] + layout[i + 1 :], added), smooth) for i in range(len(layout))]
+        fallen = [
+            self._rank(self.odds(layout[:i] + layout[i + 1 :], added), smooth) for i in range(len(layout))
+        ]
         without_new = self._rank(self.odds(layout[1:], np.array(layout[:1])), smooth)
         return np.asarray(np.maximum(np.max(fallen, axis=0), without_new) + 1e-3 * np.mean(fallen, axis=0))
 
@@ -98,7 +115,9 @@ class Objective:
         if smooth:
             return np.asarray(soft + 0.3 * np.minimum(value, limit + 1))
         # Where too much is undetectable, the detectable share comes first.
-        return np.where(value > limit, BLIND + 10 * ((odds > limit) @ self.weights), value) + 1e-3 * soft
+        return np.asarray(
+            np.where(value > limit, BLIND + 10 * ((odds > limit) @ self.weights), value) + 1e-3 * soft
+        )
 
     def of(self, layout: list[int], smooth: bool = False) -> float:
         return float(self.cost(layout[1:], np.array(layout[:1]), smooth)[0])

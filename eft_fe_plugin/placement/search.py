@@ -21,9 +21,18 @@ class Search:
         self.most = int(np.clip(1e6 / objective.changes[0].size, 150, 500))
         self.coarse = pool
         if len(pool) > self.most:
-            parts = equal_parts(candidates.points, np.ones(len(candidates)), pool, self.most * len(np.unique(candidates.nodes)) // len(candidates) + 1)
+            parts = equal_parts(
+                candidates.points,
+                np.ones(len(candidates)),
+                pool,
+                self.most * len(np.unique(candidates.nodes)) // len(candidates) + 1,
+            )
             motion = (objective.intact**2).sum(axis=(1, 2))
-            self.coarse = pool[np.isin(candidates.nodes[pool], [candidates.nodes[part[motion[part].argmax()]] for part in parts])]
+            self.coarse = pool[
+                np.isin(
+                    candidates.nodes[pool], [candidates.nodes[part[motion[part].argmax()]] for part in parts]
+                )
+            ]
 
     def _moves(self, sensor: int) -> Array:
         pool = self.candidates.pool
@@ -48,15 +57,25 @@ class Search:
     def greedy(self, count: int) -> list[int] | None:
         motion = (self.objective.intact**2).sum(axis=(1, 2))
         return grown(
-            self.candidates, count, lambda layout, among: -self.objective.cost(layout, among, True) if layout else motion[among], self.coarse
+            self.candidates,
+            count,
+            lambda layout, among: -self.objective.cost(layout, among, True) if layout else motion[among],
+            self.coarse,
         )
 
     def best(self, starts: list[list[int]], seed: int) -> list[int]:
         """Never worse than a start. Random starts and kicks are added as far as the problem's size allows."""
         count, rng, fixed = len(starts[0]), np.random.default_rng(seed), len(self.candidates.kept)
-        work = count * len(self.coarse) * self.objective.changes[0].size * (count if self.objective.table.objective == "one-fails" else 1)
+        work = (
+            count
+            * len(self.coarse)
+            * self.objective.changes[0].size
+            * (count if self.objective.table.objective == "one-fails" else 1)
+        )
         tries = int(np.clip(EFFORT / work / 4, 0, 40))
-        randoms = [grown(self.candidates, count, lambda _, among: rng.random(len(among))) for _ in range(tries)]
+        randoms = [
+            grown(self.candidates, count, lambda _, among: rng.random(len(among))) for _ in range(tries)
+        ]
         ranked = sorted(starts, key=lambda layout: self.objective.of(layout, True))[: 2 + tries]
         found = [*starts, *self._each([*ranked, *filter(None, randoms)], smooth_first=True)]
         for _ in range(3 if tries and count - fixed > 1 else 0):  # two sensors at once escape what one cannot
@@ -64,13 +83,21 @@ class Search:
             for _ in range(tries // 2 + 1):
                 layout = np.delete(leader, rng.choice(np.arange(fixed, count), 2, replace=False)).tolist()
                 for _ in range(2):
-                    layout += rng.permutation(self.candidates.allowed(self.candidates.pool, layout))[:1].tolist()
+                    layout += rng.permutation(self.candidates.allowed(self.candidates.pool, layout))[
+                        :1
+                    ].tolist()
                 kicked += [layout] * (len(layout) == count)
             found += self._each(kicked, smooth_first=False)
         return self.improved(min(found, key=self.objective.of))
 
     def _each(self, starts: list[list[int]], smooth_first: bool) -> list[list[int]]:
-        return list(threaded(lambda start: self.improved(self.improved(start, True, 3 * smooth_first)), starts, self.workers))
+        return list(
+            threaded(
+                lambda start: self.improved(self.improved(start, True, 3 * smooth_first)),
+                starts,
+                self.workers,
+            )
+        )
 
     def resized(self, layout: list[int], count: int) -> list[int] | None:
         """The layout with one sensor more or fewer, and a quick pass to settle it."""
@@ -78,5 +105,7 @@ class Search:
             options = [layout[:i] + layout[i + 1 :] for i in range(len(self.candidates.kept), len(layout))]
         else:
             among = self.candidates.allowed(self.coarse, layout)
-            options = [[*layout, int(among[self.objective.cost(layout, among).argmin()])]] if len(among) else []
+            options = (
+                [[*layout, int(among[self.objective.cost(layout, among).argmin()])]] if len(among) else []
+            )
         return self.improved(min(options, key=self.objective.of), passes=1) if options else None

@@ -60,7 +60,9 @@ def save_detector(detector: Detector | SavedDetector, path: str | Path) -> None:
     check_replaceable(Path(path))
     arrays: list[Array] = []
     saved = detector if isinstance(detector, SavedDetector) else SavedDetector.of(detector)
-    header: dict[str, Any] = {HEADER: np.array(json.dumps({"format": FORMAT, "content": pack(saved, arrays)}))}
+    header: dict[str, Any] = {
+        HEADER: np.array(json.dumps({"format": FORMAT, "content": pack(saved, arrays)}))
+    }
     with atomic(Path(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, *arrays, **header)
 
@@ -82,4 +84,6 @@ def load_detector(path: str | Path) -> SavedDetector:
 
 def check_format(found: object, known: int) -> None:
     if found != known:
-        raise InputError(f"its format is {found}, but this release reads format {known}; upgrade eft-fe-plugin")
+        raise InputError(
+            f"its format is {found}, but this release reads format {known}; upgrade eft-fe-plugin"
+        )

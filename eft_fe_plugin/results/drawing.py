@@ -78,7 +78,11 @@ def read_grid(path: Path) -> "UnstructuredGrid":
 
 
 def legend_of(title: str, baseline: Baseline, modes: Array, **more: Any) -> Legend:
-    return Legend(title=title, frequencies_hz={int(m) + 1: baseline.frequencies[m] for m in np.sort(modes)}, **more)
+    return Legend(
+        title=title,
+        frequencies_hz={int(m) + 1: float(baseline.frequencies[m]) for m in np.sort(modes)},
+        **more,
+    )
 
 
 def mesh_grid(model: Model) -> "UnstructuredGrid":
@@ -87,18 +91,26 @@ def mesh_grid(model: Model) -> "UnstructuredGrid":
 
     mesh, cells = model.mesh, model.mesh.cells[model.present]
     table = np.column_stack([(cells >= 0).sum(1), cells])
-    grid = pyvista.UnstructuredGrid(table[table >= 0], mesh.kinds[model.present].astype(np.uint8), mesh.points.copy())
+    grid = pyvista.UnstructuredGrid(
+        table[table >= 0], mesh.kinds[model.present].astype(np.uint8), mesh.points.copy()
+    )
     grid.point_data.set_array(mesh.node_ids, "node_id")
     grid.cell_data.set_array(mesh.element_ids[model.present], "element_id")
     return grid
 
 
 def make_grid(
-    baseline: Baseline, modes: Array, legend: Legend, on_nodes: Mapping[str, Array], on_elements: Mapping[str, Array]
+    baseline: Baseline,
+    modes: Array,
+    legend: Legend,
+    on_nodes: Mapping[str, Array],
+    on_elements: Mapping[str, Array],
 ) -> "UnstructuredGrid":
     """The structure's cells with the chosen modes, and further arrays by node row and by element row."""
     model, mesh, grid = baseline.model, baseline.model.mesh, mesh_grid(baseline.model)
-    supported = model.fixed & ~model.fixed[mesh.nodes_of(model.present)].all(0)  # a planar model is held everywhere
+    supported = model.fixed & ~model.fixed[mesh.nodes_of(model.present)].all(
+        0
+    )  # a planar model is held everywhere
     supported[[spring.nodes[0] for spring in model.springs if len(spring.nodes) == 1]] = True
     by_node = {"supported": supported[:, :3].any(1).astype(np.int8)}
     by_node |= {f"mode_{mode + 1}": baseline.shapes[mode, :, :3] for mode in modes}

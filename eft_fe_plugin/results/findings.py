@@ -35,7 +35,9 @@ class Summary(Outcome):
             {"mode": str(i + 1), "Hz": f"{frequency:.6g}"}
             | {
                 axis: f"{share:.1%}"
-                for axis, share in zip(("x", "y", "z", "rx", "ry", "rz"), self.effective_mass[i] if self.effective_mass else ())
+                for axis, share in zip(
+                    ("x", "y", "z", "rx", "ry", "rz"), self.effective_mass[i] if self.effective_mass else ()
+                )
             }
             | {"kind": "local" if self.local[i] else "global"}
             for i, frequency in enumerate(self.frequencies_hz)
@@ -74,11 +76,16 @@ class Check(Outcome):
     def findings(self) -> list[str]:
         outliers, alarms = (sum(getattr(o, name) for o in self.observations) for name in ("outlier", "alarm"))
         count = len(self.observations)
-        lines = [f"{outliers} of {count} observations are outliers; a healthy structure would give about {self.alpha * count:.2g}."]
+        lines = [
+            f"{outliers} of {count} observations are outliers; "
+            f"a healthy structure would give about {self.alpha * count:.2g}."
+        ]
         if self.rule != (1, 1):
             lines.append(f"The rule of {self.rule[0]} in {self.rule[1]} is met at {alarms} of them.")
         if self.false_alarms_per_year is not None:
-            lines.append(f"Expect {self.false_alarms_per_year:.3g} false alarms a year, if observations are independent.")
+            lines.append(
+                f"Expect {self.false_alarms_per_year:.3g} false alarms a year, if observations are independent."
+            )
         return lines
 
     def table(self) -> list[dict[str, str]]:
@@ -87,7 +94,11 @@ class Check(Outcome):
             {
                 "observation": o.observation,
                 "p-value": p_text(o.p_value),
-                "verdict": "ALARM" if o.alarm and o.outlier and self.rule != (1, 1) else "outlier" if o.outlier else "normal",
+                "verdict": "ALARM"
+                if o.alarm and o.outlier and self.rule != (1, 1)
+                else "outlier"
+                if o.outlier
+                else "normal",
                 "modes": ", ".join(map(str, o.modes)) * o.outlier,
                 "sensors": ", ".join(o.sensors) * o.outlier,
             }
@@ -119,7 +130,10 @@ class Correlation(Outcome):
     mac_after_mending: list[float]
 
     def findings(self) -> list[str]:
-        lines = [f"{sum(pair.mac >= 0.9 for pair in self.pairs)} of {len(self.pairs)} measured modes pair with a MAC of 0.9 or more."]
+        lines = [
+            f"{sum(pair.mac >= 0.9 for pair in self.pairs)} of {len(self.pairs)} measured modes "
+            "pair with a MAC of 0.9 or more."
+        ]
         lines += [f"The channel {name} looks reversed." for name in self.reversed]
         lines += [f"The channels {first} and {second} look swapped." for first, second in self.swapped]
         if len(lines) > 1:
@@ -167,7 +181,8 @@ class Placement(Outcome):
     def as_toml(self) -> str:
         """The sensors as tables for a study file."""
         return "\n".join(
-            f"[[sensors]]\nname = {json.dumps(s.name, ensure_ascii=False)}\nnode = {s.node}  # at {[round(x, 9) for x in s.at]}\n"
+            f"[[sensors]]\nname = {json.dumps(s.name, ensure_ascii=False)}\n"
+            f"node = {s.node}  # at {[round(x, 9) for x in s.at]}\n"
             f"direction = {list(s.direction)}\n"
             for s in self.sensors
         )
@@ -199,10 +214,14 @@ class Fit(Outcome):
     notes: Sequence[str]
 
     def findings(self) -> list[str]:
-        lines = [f"Fitted on {self.baselines} baselines of {len(self.modes)} modes at {len(self.sensors)} sensors."]
+        lines = [
+            f"Fitted on {self.baselines} baselines of {len(self.modes)} modes at {len(self.sensors)} sensors."
+        ]
         if self.rate_interval:
             low, high = map(percent, self.rate_interval)
-            lines.append(f"False alarms: {percent(self.alpha)} nominal; for this fit, probably {low} to {high}.")
+            lines.append(
+                f"False alarms: {percent(self.alpha)} nominal; for this fit, probably {low} to {high}."
+            )
         return lines
 
     def table(self) -> list[dict[str, str]]:

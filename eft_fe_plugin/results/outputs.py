@@ -62,7 +62,9 @@ class Folder:
         for name in names:
             if os.path.lexists(self.path / name) and owners.get(name) != self.job:
                 maker = f"eft-fe {owners[name]}" if name in owners else "something else"
-                raise InputError(f"{self.path / name} was written by {maker}; move it, or choose another folder")
+                raise InputError(
+                    f"{self.path / name} was written by {maker}; move it, or choose another folder"
+                )
 
     def _record(self, owners: dict[str, str]) -> None:
         with atomic(self.path / MANIFEST) as scratch:

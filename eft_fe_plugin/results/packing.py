@@ -34,7 +34,9 @@ def unpack(packed: Any, arrays: Mapping[str, Array], types: Mapping[str, type]) 
         return packed
     if "array" in packed:
         return arrays[f"arr_{packed['array']}"]
-    return types[packed["type"]](**{name: unpack(part, arrays, types) for name, part in packed["fields"].items()})
+    return types[packed["type"]](
+        **{name: unpack(part, arrays, types) for name, part in packed["fields"].items()}
+    )
 
 
 def fingerprint(value: Any) -> str:

@@ -66,8 +66,15 @@ class Reproduction(Outcome):
         ]
 
     def table(self) -> list[dict[str, str]]:
-        headings = {"published_eft": "EFT published", "paper": "EFT here", "published_evt": "EVT published", "evt": "EVT here", "default": "default"}
+        headings = {
+            "published_eft": "EFT published",
+            "paper": "EFT here",
+            "published_evt": "EVT published",
+            "evt": "EVT here",
+            "default": "default",
+        }
         return [
-            {"study": row.study, "dB": str(row.snr_db), "mode": str(row.mode)} | {text: f"{getattr(row, name):.2%}" for name, text in headings.items()}
+            {"study": row.study, "dB": str(row.snr_db), "mode": str(row.mode)}
+            | {text: f"{getattr(row, name):.2%}" for name, text in headings.items()}
             for row in self.false_alarms
         ]

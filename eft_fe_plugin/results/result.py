@@ -126,7 +126,9 @@ class Result(Outcome):
             try:
                 stored = json.loads(path.read_bytes())
                 check_format(stored["format"], 1)
-                result: Result = cls.model_validate(stored).with_grid(lambda: read_grid(path.parent / "verdicts.vtu"))
+                result: Result = cls.model_validate(stored).with_grid(
+                    lambda: read_grid(path.parent / "verdicts.vtu")
+                )
                 return result
             except InputError:
                 raise
@@ -147,7 +149,9 @@ class Result(Outcome):
         ]
         if own := self.own_scenarios:
             found = sum(scenario.detection_rate >= DETECTED for scenario in own)
-            lines.append(f"{found} of {len(own)} scenarios are detected at least 90% of the time at {self.snr_db:.3g} dB.")
+            lines.append(
+                f"{found} of {len(own)} scenarios are detected at least 90% of the time at {self.snr_db:.3g} dB."
+            )
         if (swept := self.detectability) is not None:
             lines.append(coverage_text(swept.coverage, swept.patch, self.snr_db, swept.losses[-1]))
         return lines
@@ -175,5 +179,8 @@ def coverage_text(coverage: Coverage, patch: str, snr_db: float, largest: float)
         if loss is not None
     ]
     if (blind := 1 - coverage.detectable_share) > 1e-9:
-        reach.append(f"{percent(blind)} of {'it' if reach else 'the swept structure'} is blind even at a loss of {percent(largest)}")
+        reach.append(
+            f"{percent(blind)} of {'it' if reach else 'the swept structure'} "
+            f"is blind even at a loss of {percent(largest)}"
+        )
     return f"With patches of {patch} at {snr_db:.3g} dB, {'; '.join(reach)}."

@@ -17,7 +17,9 @@ class ShapeStore:
         self.file.attrs["format"] = 1
         fixed = {"mode": modes, "points": mesh.points, "node_id": mesh.node_ids}
         by_element = {"cells": mesh.cells, "cell_type": mesh.kinds, "element_id": mesh.element_ids}
-        for name, values in (fixed | {name: values[model.present] for name, values in by_element.items()}).items():
+        for name, values in (
+            fixed | {name: values[model.present] for name, values in by_element.items()}
+        ).items():
             self.file[name] = values
         size = len(modes), len(mesh.points), 3
         self.names = self.file.create_dataset("observation", (count,), h5py.string_dtype())
@@ -26,7 +28,9 @@ class ShapeStore:
 
     def append(self, name: str, frequencies: Array, shapes: Array) -> None:
         self.names[self.count], self.frequencies[self.count] = name.replace("\0", ""), frequencies
-        self.shapes.id.write_direct_chunk((self.count, 0, 0, 0), shapes.astype("f8", order="C", copy=False).data)
+        self.shapes.id.write_direct_chunk(
+            (self.count, 0, 0, 0), shapes.astype("f8", order="C", copy=False).data
+        )
         self.count += 1
 
     def close(self) -> None:

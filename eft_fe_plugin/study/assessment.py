@@ -10,7 +10,15 @@ from eft_fe_plugin.core.eft import EftDetector
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.observations import unit_shapes
 from eft_fe_plugin.core.process import band_along
-from eft_fe_plugin.results.result import Band, Detectability, NoiseLevel, PlaceResult, Result, ScenarioResult, Scores
+from eft_fe_plugin.results.result import (
+    Band,
+    Detectability,
+    NoiseLevel,
+    PlaceResult,
+    Result,
+    ScenarioResult,
+    Scores,
+)
 from eft_fe_plugin.study.detectability import Map, or_none, rates_at
 from eft_fe_plugin.study.marking import Marking
 from eft_fe_plugin.study.measuring import States
@@ -81,7 +89,8 @@ def _assess(simulation: Simulation) -> Result:
         scores=_scores(trials),
         bands=_bands(simulation, trials),
         inputs=study.spec.model_dump(mode="json", exclude_unset=True) | {"seed": study.spec.measurement.seed},
-        versions={"python": python_version()} | {name: version(name) for name in ("eft-fe-plugin", "numpy", "scipy")},
+        versions={"python": python_version()}
+        | {name: version(name) for name in ("eft-fe-plugin", "numpy", "scipy")},
     ).with_grid(marking.grid)
     return result
 
@@ -94,7 +103,9 @@ def _level(simulation: Simulation, trials: Trials) -> Level:
     sweep, alarms, swept = simulation.study.sweep, trials.false_alarms(), None
     if sweep is not None and sweep.draws is None:
         swept = Map.of(trials, simulation.swept, sweep.losses, sweep.weights())
-    if swept is None or trials.spec.detector.method != "eft":  # the other tests do not treat all changes alike
+    if (
+        swept is None or trials.spec.detector.method != "eft"
+    ):  # the other tests do not treat all changes alike
         rates = trials.rates(simulation.states[1:])
     else:
         listed = trials.rates(simulation.states[1 : 1 + len(simulation.study.listed)])
@@ -119,20 +130,34 @@ def _detectability(sweep: Sweep, swept: Map) -> Detectability:
     smallest, bound = (list(map(or_none, swept.smallest(bound))) for bound in (0, 1))
     columns = sweep.centres.tolist(), swept.weights.tolist(), smallest, bound, swept.centrality.T.tolist()
     places = [
-        PlaceResult(name=place.name, centre=centre, weight=weight, smallest_detectable_loss=loss, loss_90_95=sure, centrality=sizes)
+        PlaceResult(
+            name=place.name,
+            centre=centre,
+            weight=weight,
+            smallest_detectable_loss=loss,
+            loss_90_95=sure,
+            centrality=sizes,
+        )
         for place, centre, weight, loss, sure, sizes in zip(sweep.places, *columns)
     ]
-    return Detectability(patch=sweep.size, losses=sweep.losses, coverage=swept.coverage(), power=swept.power, places=places)
+    return Detectability(
+        patch=sweep.size, losses=sweep.losses, coverage=swept.coverage(), power=swept.power, places=places
+    )
 
 
 def _scores(trials: Trials) -> Scores:
-    detector, healthy = trials.detectors[0], trials.instrument.measure(trials.instrument.intact, 1000, trials.rng(5))
+    detector, healthy = (
+        trials.detectors[0],
+        trials.instrument.measure(trials.instrument.intact, 1000, trials.rng(5)),
+    )
     scores = np.sort(detector.check(healthy.shapes, frequencies=healthy.frequencies).score)
     if not isinstance(detector, EftDetector):
         return Scores(healthy=scores.tolist(), threshold=None, grid=[], survival=[])
     grid = np.linspace(scores[0], 1.3 * max(scores[-1], detector.threshold), 100)
     survival = detector.tail.p_value(grid)
-    return Scores(healthy=scores.tolist(), threshold=detector.threshold, grid=grid.tolist(), survival=survival.tolist())
+    return Scores(
+        healthy=scores.tolist(), threshold=detector.threshold, grid=grid.tolist(), survival=survival.tolist()
+    )
 
 
 def _bands(simulation: Simulation, trials: Trials) -> list[Band]:
@@ -146,6 +171,12 @@ def _bands(simulation: Simulation, trials: Trials) -> list[Band]:
     observed = trials.instrument.measure(trials.instrument.intact, 50, trials.rng(6), turn=False)
     shapes = unit_shapes(observed.shapes)[..., alike] * np.sign(cosines[alike])
     return [
-        Band(mode=mode + 1, **{name: values.tolist() for name, values in band_along(trials.positions[alike], shapes[:, i]).items()})
+        Band(
+            mode=mode + 1,
+            **{
+                name: values.tolist()
+                for name, values in band_along(trials.positions[alike], shapes[:, i]).items()
+            },
+        )
         for i, mode in enumerate(simulation.modes[:3])
     ]

@@ -54,11 +54,14 @@ def build_model(spec: Spec, model: Model) -> Model:
             model = model.with_mass(mass.nodes.selector, mass.mass, mass.inertia)
     for i, spring in enumerate(spec.springs, 1):
         with within(place := f"springs #{i}"):
-            stiffness, to = {str(dof): k for dof, k in spring.stiffness.items()}, spring.to and spring.to.selector
+            stiffness, to = (
+                {str(dof): k for dof, k in spring.stiffness.items()},
+                spring.to.selector if spring.to else None,
+            )
             model = model.with_spring(spring.name or place, spring.nodes.selector, stiffness, to, spring.axes)
     for i, link in enumerate(spec.links, 1):
         with within(place := f"links #{i}"):
-            reference = link.reference and link.reference.selector
+            reference = link.reference.selector if link.reference else None
             model = model.with_link(link.name or place, link.kind, link.nodes.selector, reference, link.dofs)
     for i, equation in enumerate(spec.equations, 1):
         with within(place := f"equations #{i}"):
@@ -109,12 +112,20 @@ def _with_beams(model: Model, table: BeamTable, material: Material) -> Model:
         raise InputError("along gives the direction of an axis through towards, which is missing")
     if (given := table.general) is not None:
         y, z = given.shear_areas or (np.inf, np.inf)
-        form = Profile(given.area, given.iy, given.iz, given.torsion, given.iyz, (1 / y, 1 / z, 0), given.shear_centre)
+        form = Profile(
+            given.area, given.iy, given.iz, given.torsion, given.iyz, (1 / y, 1 / z, 0), given.shear_centre
+        )
     else:
         form = profile(shape, *np.atleast_1d(getattr(table, shape)).tolist())
     ends: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
     if table.release is not None:
-        ends = (("ry", "rz"),) * 2 if isinstance(table.release, str) else (table.release.start, table.release.end)
+        ends = (
+            (("ry", "rz"),) * 2
+            if isinstance(table.release, str)
+            else (table.release.start, table.release.end)
+        )
     section = BeamSection(form, material, table.offset, truss=table.truss)
     rows = table.elements.selector
-    return model.with_beams(rows, section, table.y_axis, towards=table.towards, along=table.along, release=ends)
+    return model.with_beams(
+        rows, section, table.y_axis, towards=table.towards, along=table.along, release=ends
+    )

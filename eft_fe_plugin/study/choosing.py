@@ -38,10 +38,14 @@ def choose_modes(solver: Solver, wanted: int | tuple[int, ...] | Band | None) ->
         return Chosen(baseline, np.arange(min(3, found)), ("every mode found is local; the lowest are used",))
     if not len(modes) or modes.max() >= found:
         lowest, highest = baseline.frequencies[[0, -1]]
-        raise InputError(f"measurement.modes: no such modes among the {found} from {lowest:.4g} to {highest:.4g} Hz")
+        raise InputError(
+            f"measurement.modes: no such modes among the {found} from {lowest:.4g} to {highest:.4g} Hz"
+        )
     notes = []
     if wanted is None and len(skipped := np.setdiff1d(range(modes.max()), modes)):
-        notes.append(f"skipped the local {listing('mode', skipped + 1)}; list them in measurement.modes to use them")
+        notes.append(
+            f"skipped the local {listing('mode', skipped + 1)}; list them in measurement.modes to use them"
+        )
     if isinstance(wanted, int | None) and len(modes) > (wanted or 3):
         notes.append(f"{len(modes)} modes are used, so as not to cut a cluster of repeated modes")
     return Chosen(baseline, modes, tuple(notes))
@@ -55,10 +59,15 @@ def _among(baseline: Baseline, wanted: int | tuple[int, ...] | Band | None) -> t
     if not isinstance(wanted, Band):
         return (np.arange(wanted) if isinstance(wanted, int) else np.unique(wanted) - 1), True
     low, high = wanted.band or (0, np.inf)
-    taken, settled = (baseline.frequencies >= low) & (baseline.frequencies <= high), baseline.frequencies[-1] > high
+    taken, settled = (
+        (baseline.frequencies >= low) & (baseline.frequencies <= high),
+        baseline.frequencies[-1] > high,
+    )
     if wanted.effective_mass is not None:
         if baseline.effective_mass is None or baseline.rigid_modes == 6:
-            raise InputError("measurement.modes: effective masses need the bundled solver and a supported model")
+            raise InputError(
+                "measurement.modes: effective masses need the bundled solver and a supported model"
+            )
         shares = baseline.effective_mass[:, :3]
         taken &= shares.max(1) >= wanted.effective_mass
         moving = shares.sum(0) > 1e-6

@@ -15,12 +15,16 @@ def power_curve(trials: Trials, states: States, centrality: Array) -> PowerCurve
     intact, rng = trials.instrument.intact, trials.rng(3)
     targets = np.append(0, np.geomspace(0.5, 3000, 24) * max(1, np.sqrt(intact.shapes.size / 100)))
     logs = np.log(np.maximum(centrality, 1e-12))
-    nearest = np.array([np.argsort(np.abs(logs - np.log(target + 1e-12)))[: max(8, len(logs) // 10)] for target in targets])
+    nearest = np.array(
+        [np.argsort(np.abs(logs - np.log(target + 1e-12)))[: max(8, len(logs) // 10)] for target in targets]
+    )
     blends, sizes = [], []
     for _ in trials.detectors:
         rows = nearest[np.arange(len(targets)), rng.integers(nearest.shape[1], size=len(targets))]
         scale, part = np.sqrt(targets / np.exp(logs[rows]))[:, None], states[rows]
-        hertz = intact.frequencies * np.exp(np.clip(scale * np.log(part.frequencies / intact.frequencies), -1, 1))
+        hertz = intact.frequencies * np.exp(
+            np.clip(scale * np.log(part.frequencies / intact.frequencies), -1, 1)
+        )
         shapes = intact.shapes + scale[..., None] * (part.shapes - intact.shapes)
         blends.append(States(hertz, shapes, intact.rms + 0 * part.rms, part.mac))
         sizes.append(trials.centrality(blends[-1]))
@@ -95,7 +99,9 @@ class Map:
     @classmethod
     def of(cls, trials: Trials, swept: States, losses: tuple[float, ...], weights: Array) -> "Map":
         centrality = trials.centrality(swept)
-        return cls(losses, weights, centrality.reshape(-1, len(losses)).T, power_curve(trials, swept, centrality))
+        return cls(
+            losses, weights, centrality.reshape(-1, len(losses)).T, power_curve(trials, swept, centrality)
+        )
 
     def odds(self, bound: int = 0) -> Array:
         return smallest_log_odds(self.centrality, self.losses, max(needed(self.power, bound), 1e-6))
@@ -105,6 +111,8 @@ class Map:
 
     def coverage(self) -> Coverage:
         odds = self.odds()
-        median, most = (or_none(loss_of(weighted_quantile(odds, self.weights, q), self.losses)) for q in (0.5, 0.9))
+        median, most = (
+            or_none(loss_of(weighted_quantile(odds, self.weights, q), self.losses)) for q in (0.5, 0.9)
+        )
         blind = float(self.weights @ np.isnan(loss_of(odds, self.losses)))
         return Coverage(median_loss=median, loss_on_90_percent=most, detectable_share=max(1 - blind, 0))

@@ -22,9 +22,17 @@ class Locator:
         assert simulation.study.sweep is not None
         self.simulation, self.detector, self.sweep = simulation, detector, simulation.study.sweep
         self.left_out = np.zeros(detector.modes, bool) if left_out is None else left_out
-        self.weights, self.instrument, centres = self.sweep.weights(), simulation.instrument(), self.sweep.centres
+        self.weights, self.instrument, centres = (
+            self.sweep.weights(),
+            simulation.instrument(),
+            self.sweep.centres,
+        )
         distances, nearest = KDTree(centres).query(centres, k=list(range(2, 8)))
-        adjoining = np.isfinite(distances) & (distances <= 1.6 * distances[:, :1]) & bool(len(self.sweep.places[0].rows))
+        adjoining = (
+            np.isfinite(distances)
+            & (distances <= 1.6 * distances[:, :1])
+            & bool(len(self.sweep.places[0].rows))
+        )
         self.neighbours = np.where(adjoining, nearest, np.arange(len(centres))[:, None])
         self._signatures: tuple[bytes, Array] | None = None
 
@@ -36,10 +44,14 @@ class Locator:
         observed = replace(observed, shapes=observed.shapes + gaps[:, None], frequencies=hertz)
         pattern = np.isnan(observed.shapes).tobytes() + observed.covariates.tobytes()
         if self._signatures is None or self._signatures[0] != pattern:
-            changes = np.concatenate(list(shifts(self.detector, self.instrument, self.simulation.swept, observed)))
+            changes = np.concatenate(
+                list(shifts(self.detector, self.instrument, self.simulation.swept, observed))
+            )
             self._signatures = pattern, changes.reshape(len(self.weights), len(self.sweep.losses), -1)
         residual = self.detector.whiten(observed)[0][0]
-        found = localise(residual, self._signatures[1], np.array(self.sweep.losses), self.weights, self.neighbours)
+        found = localise(
+            residual, self._signatures[1], np.array(self.sweep.losses), self.weights, self.neighbours
+        )
         candidates = [
             Candidate(
                 place=self.sweep.places[i].name,
@@ -50,4 +62,6 @@ class Locator:
             for i in found.likely[:1000]
         ]
         share, skipped = self.weights[found.likely].sum(), (self.simulation.modes[self.left_out] + 1).tolist()
-        return Location(explained=found.explained, share=share, candidates=candidates, modes_left_out=skipped), found.probability
+        return Location(
+            explained=found.explained, share=share, candidates=candidates, modes_left_out=skipped
+        ), found.probability

@@ -28,7 +28,9 @@ def verdict_on(detector: Detector, observed: Observations, modes: Array, **more:
     strays = np.abs(detector.deviations(observed)[0])
     worst = int((strays**2).sum(1).argmax())
     p_value, outlier = float(judged.p_value[0]), bool(judged.outlier[0])
-    return Verdict(p_value=p_value, outlier=outlier, mode=modes[worst] + 1, strays=strays.max(0).tolist(), **more), worst
+    return Verdict(
+        p_value=p_value, outlier=outlier, mode=modes[worst] + 1, strays=strays.max(0).tolist(), **more
+    ), worst
 
 
 def map_arrays(sweep: Sweep, swept: Map, snr_db: float) -> tuple[dict[str, Array], dict[str, Any]]:
@@ -38,8 +40,14 @@ def map_arrays(sweep: Sweep, swept: Map, snr_db: float) -> tuple[dict[str, Array
     arrays["blind_spot"] = (inside & np.isnan(arrays["smallest_detectable_loss"])).astype(np.int8)
     for loss, rates in zip(sweep.losses, rates_at(swept.power, swept.centrality).rate):
         arrays[detection_array(loss)] = sweep.on_elements(rates)
-    springs = [(sweep.centres[i].tolist(), or_none(smallest[i])) for i, p in enumerate(sweep.places) if p.spring]
-    return arrays, {"conditions": f"patches of {sweep.size}, {snr_db:.3g} dB", "losses": sweep.losses, "springs": springs}
+    springs = [
+        (sweep.centres[i].tolist(), or_none(smallest[i])) for i, p in enumerate(sweep.places) if p.spring
+    ]
+    return arrays, {
+        "conditions": f"patches of {sweep.size}, {snr_db:.3g} dB",
+        "losses": sweep.losses,
+        "springs": springs,
+    }
 
 
 class Marking:
@@ -51,15 +59,25 @@ class Marking:
         self.verdicts: list[Verdict] = []
         self.locations: list[Location | None] = []
         self.on_nodes: dict[str, Array] = {}
-        self.on_elements, self.entries = map_arrays(study.sweep, swept, trials.instrument.snr_db) if study.sweep and swept else ({}, {})
+        self.on_elements, self.entries = (
+            map_arrays(study.sweep, swept, trials.instrument.snr_db) if study.sweep and swept else ({}, {})
+        )
         locator = Locator(simulation, detector) if swept and isinstance(detector, EftDetector) else None
         for i, (scenario, shapes) in enumerate(zip(study.listed, simulation.drawn)):
             key, damaged = f"scenario_{i + 1}", scenario.apply(study.model)
             observed = trials.instrument.measure(simulation.states[i + 1 : i + 2], 21, trials.rng(7, i))
-            typical = observed[np.argsort(detector.check(observed.shapes, frequencies=observed.frequencies).score)[10:11]]
+            typical = observed[
+                np.argsort(detector.check(observed.shapes, frequencies=observed.frequencies).score)[10:11]
+            ]
             marks = [point.tolist() for point in _marks(study.model, damaged)][:200]
             verdict, worst = verdict_on(
-                detector, typical, simulation.modes, key=key, name=scenario.name, detection_rate=rates[i], marks=marks
+                detector,
+                typical,
+                simulation.modes,
+                key=key,
+                name=scenario.name,
+                detection_rate=rates[i],
+                marks=marks,
             )
             location = None
             if locator is not None and verdict.outlier:
@@ -68,13 +86,17 @@ class Marking:
                     self.on_elements[f"{key}_localisation"] = locator.sweep.on_elements(probability)
                 verdict = verdict.model_copy(update={"location": str(location)})
             self.on_nodes[f"{key}_shape"] = shapes[worst].astype(np.float32)
-            self.on_elements[f"{key}_damage"] = np.isin(np.arange(len(damaged.present)), study.model.changed_elements(damaged)).astype(np.int8)
+            self.on_elements[f"{key}_damage"] = np.isin(
+                np.arange(len(damaged.present)), study.model.changed_elements(damaged)
+            ).astype(np.int8)
             self.verdicts.append(verdict)
             self.locations.append(location)
 
     def grid(self) -> "UnstructuredGrid":
         study, baseline, modes = self.simulation.study, self.simulation.baseline, self.simulation.modes
-        legend = legend_of(study.title, baseline, modes, sensors=study.sensors, verdicts=self.verdicts, **self.entries)
+        legend = legend_of(
+            study.title, baseline, modes, sensors=study.sensors, verdicts=self.verdicts, **self.entries
+        )
         return make_grid(baseline, modes, legend, self.on_nodes, self.on_elements)
 
 
@@ -83,5 +105,9 @@ def _marks(intact: Model, damaged: Model) -> Iterator[Array]:
     for hinge in damaged.hinges[len(intact.hinges) :]:
         yield mesh.points[mesh.cells[hinge.element, 0]] + hinge.position * mesh.vectors[hinge.element]
     yield from (mesh.points[point.node] for point in damaged.masses[len(intact.masses) :])
-    yield from (mesh.points[list(new.nodes)].mean(0) for old, new in zip(intact.springs, damaged.springs) if old is not new)
+    yield from (
+        mesh.points[list(new.nodes)].mean(0)
+        for old, new in zip(intact.springs, damaged.springs)
+        if old is not new
+    )
     yield from (mesh.points[link.nodes].mean(0) for link in intact.links if link not in damaged.links)

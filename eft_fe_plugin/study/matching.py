@@ -31,9 +31,13 @@ def with_sensors_of(study: Study, table: ModeTable) -> Study:
     known = {key(sensor.name): sensor for sensor in study.sensors}
     if not (absent := [name for name in table.sensors if key(name) not in known]):
         found = [known[key(name)] for name in table.sensors]
-        return study.changed(sensors=[{"name": s.name, "node": s.node, "direction": s.direction} for s in found])
+        return study.changed(
+            sensors=[{"name": s.name, "node": s.node, "direction": s.direction} for s in found]
+        )
     if table.positions is None or table.directions is None:
-        raise InputError(f"{study.source} lacks the {listing('sensor', absent)} of {table.source}; add them to [[sensors]]")
+        raise InputError(
+            f"{study.source} lacks the {listing('sensor', absent)} of {table.source}; add them to [[sensors]]"
+        )
     columns = table.sensors, table.positions.tolist(), table.directions.tolist()
     return study.changed(sensors=[dict(zip(("name", "at", "direction"), row)) for row in zip(*columns)])
 
@@ -44,11 +48,17 @@ def modes_to_compare(study: Study, hertz: Array) -> tuple[Baseline, Array]:
     with study.solver() as solver:
         while True:
             baseline = solver.baseline(min(count, MAX_MODES))
-            if len(baseline.frequencies) < count or count > 100 or not (1.15 * hertz > baseline.frequencies[-1]).any():
+            if (
+                len(baseline.frequencies) < count
+                or count > 100
+                or not (1.15 * hertz > baseline.frequencies[-1]).any()
+            ):
                 break
             count *= 2
     if len(baseline.frequencies) < len(hertz):
-        raise InputError(f"{study.source} has {len(baseline.frequencies)} modes, fewer than the {len(hertz)} measured")
+        raise InputError(
+            f"{study.source} has {len(baseline.frequencies)} modes, fewer than the {len(hertz)} measured"
+        )
     return baseline, probes_of(study.model, study.sensors).read(baseline.shapes)
 
 
@@ -62,14 +72,20 @@ class Match:
         self.study = with_sensors_of(Study.open(study), table)
         features = detector.features
         self.baseline, shapes = modes_to_compare(self.study, features.frequencies)
-        self.modes, mac = pair_modes(features.typical, features.frequencies, shapes[:, detector.live], self.baseline.frequencies)
+        self.modes, mac = pair_modes(
+            features.typical, features.frequencies, shapes[:, detector.live], self.baseline.frequencies
+        )
         self.poor = mac < POOR
         if self.poor.all():
-            raise InputError(f"no mode of {self.study.source} is like a measured one; look at them with eft-fe correlate")
+            raise InputError(
+                f"no mode of {self.study.source} is like a measured one; look at them with eft-fe correlate"
+            )
 
     @cached_property
     def simulation(self) -> Simulation:
-        study = self.study.mapped().changed(measurement={"modes": (self.modes + 1).tolist(), "noise_from": None})
+        study = self.study.mapped().changed(
+            measurement={"modes": (self.modes + 1).tolist(), "noise_from": None}
+        )
         return study.simulate().of_modes(np.argsort(np.argsort(self.modes)))
 
     def signatures(self) -> Observations:
@@ -84,7 +100,9 @@ class Match:
         locator = Locator(self.simulation, self.detector, self.poor) if outliers else None
         for rank, i in enumerate(outliers or ranked[:1]):
             name, one = f"observation_{i + 1}", observed[i : i + 1]
-            verdict, _ = verdict_on(self.detector, one, self.modes, key=name, name=observations[i].observation)
+            verdict, _ = verdict_on(
+                self.detector, one, self.modes, key=name, name=observations[i].observation
+            )
             if locator is not None:
                 location, probability = locator.locate(one)
                 observations[i] = observations[i].model_copy(update={"location": location})
@@ -93,7 +111,16 @@ class Match:
                     arrays[f"{name}_localisation"] = locator.sweep.on_elements(probability)
                     arrays["swept"] = (locator.sweep.owners >= 0).astype(np.int8)
             verdicts.append(verdict)
-        poor = [f"mode {n} correlates poorly with the model, so localisation leaves it out" for n in np.array(self.numbers)[self.poor]]
-        legend = legend_of(self.study.title, self.baseline, self.modes, sensors=self.study.sensors, verdicts=verdicts[:MOST_DRAWN])
+        poor = [
+            f"mode {n} correlates poorly with the model, so localisation leaves it out"
+            for n in np.array(self.numbers)[self.poor]
+        ]
+        legend = legend_of(
+            self.study.title,
+            self.baseline,
+            self.modes,
+            sensors=self.study.sensors,
+            verdicts=verdicts[:MOST_DRAWN],
+        )
         located: Check = check.model_copy(update={"observations": observations, "notes": check.notes + poor})
         return located.with_grid(lambda: make_grid(self.baseline, self.modes, legend, {}, arrays))

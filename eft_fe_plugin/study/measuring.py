@@ -34,7 +34,9 @@ class States:
         return States(self.frequencies[rows], self.shapes[rows], self.rms[rows], self.mac[rows])
 
     def of_modes(self, modes: Array) -> "States":
-        return States(self.frequencies[:, modes], self.shapes[:, modes], self.rms[:, modes], self.mac[:, modes])
+        return States(
+            self.frequencies[:, modes], self.shapes[:, modes], self.rms[:, modes], self.mac[:, modes]
+        )
 
     def aligned(self) -> "States":
         """With each cluster of repeated modes turned to face that of the first state."""
@@ -69,14 +71,21 @@ class Instrument:
     @property
     def clusters(self) -> list[Array]:
         order = np.argsort(self.intact.frequencies[0])
-        return [np.sort(order[group]) for group in clusters(self.intact.frequencies[0, order]) if len(group) > 1]
+        return [
+            np.sort(order[group]) for group in clusters(self.intact.frequencies[0, order]) if len(group) > 1
+        ]
 
     def quieter(self, decibels: float) -> "Instrument":
         """Only the shapes' noise changes."""
         return replace(self, noise=self.noise * 10 ** (-decibels / 20))
 
     def measure(
-        self, states: States, repeats: int, rng: np.random.Generator, mirrored: bool = False, turn: bool = True
+        self,
+        states: States,
+        repeats: int,
+        rng: np.random.Generator,
+        mirrored: bool = False,
+        turn: bool = True,
     ) -> Observations:
         """``repeats`` observations of each state in turn. All states meet the same random draws.
 
@@ -107,7 +116,9 @@ def estimate_noise(table: ModeTable, intact: States) -> tuple[Array, Array]:
     values, missing = features.of(healthy)
     rows = len(features.row_cluster) * features.sensors
     variances = np.ma.masked_array(values, missing).var(0, ddof=1).filled(np.nan)[:rows]
-    variances = (variances / np.maximum((features.tangent[:rows] ** 2).sum(1), 0.05)).reshape(-1, features.sensors)
+    variances = (variances / np.maximum((features.tangent[:rows] ** 2).sum(1), 0.05)).reshape(
+        -1, features.sensors
+    )
     scatter, typical = np.full(table.shapes.shape[1:], np.nan), features.typical
     for index, cluster in enumerate(features.clusters):
         scatter[cluster.modes] = np.sqrt(variances[features.row_cluster == index].mean(0))
@@ -117,8 +128,12 @@ def estimate_noise(table: ModeTable, intact: States) -> tuple[Array, Array]:
         raise InputError(f"{table.source} has {len(typical)} modes, but the study measures {len(model)}")
     order, mac = pair_modes(model, hertz, unit_shapes(typical)[ascending], features.frequencies[ascending])
     if mac.min() < 0.5:
-        raise InputError(f"{table.source} has no mode like the model's at {hertz[mac.argmin()]:.4g} Hz; see eft-fe correlate")
+        raise InputError(
+            f"{table.source} has no mode like the model's at {hertz[mac.argmin()]:.4g} Hz; see eft-fe correlate"
+        )
     order = ascending[order]
     noise = scatter[order] * (np.linalg.norm(model, axis=1) / intact.rms[0])[:, None]
-    logs = np.ma.masked_invalid(np.log(table.frequencies if healthy.frequencies is None else healthy.frequencies))
+    logs = np.ma.masked_invalid(
+        np.log(table.frequencies if healthy.frequencies is None else healthy.frequencies)
+    )
     return np.where(np.isnan(noise), np.nanmean(noise), noise), logs.std(0).filled(np.nan)[order]

@@ -33,7 +33,12 @@ def measured(shapes: Array, snr_db: float, count: int, rng: np.random.Generator)
     """Noisy copies (states * count, modes, sensors), as the paper makes them: scaled to a unit maximum, with
     noise against the RMS at the sensors."""
     clean = unit_maximum(shapes).repeat(count, axis=0)
-    return np.asarray(clean + np.sqrt((clean**2).mean(-1, keepdims=True)) * 10 ** (-snr_db / 20) * rng.standard_normal(clean.shape))
+    return np.asarray(
+        clean
+        + np.sqrt((clean**2).mean(-1, keepdims=True))
+        * 10 ** (-snr_db / 20)
+        * rng.standard_normal(clean.shape)
+    )
 
 
 @dataclass(frozen=True)
@@ -47,44 +52,86 @@ class Case:
     @classmethod
     def of(cls, name: str) -> "Case":
         study = Study.builtin(name)
-        names, positions = ["intact", *(s.name for s in study.listed)], np.array([s.at for s in study.sensors])
+        names, positions = (
+            ["intact", *(s.name for s in study.listed)],
+            np.array([s.at for s in study.sensors]),
+        )
         return cls(names, study.simulate().states.shapes, positions)
 
-    def rates(self, method: str, modes: list[int], snr_db: float, fits: int, states: int | None, rng: np.random.Generator) -> Array:
+    def rates(
+        self,
+        method: str,
+        modes: list[int],
+        snr_db: float,
+        fits: int,
+        states: int | None,
+        rng: np.random.Generator,
+    ) -> Array:
         """Alarm rates in the first ``states``, averaged over fresh baselines."""
         shapes, found = self.shapes[:states, modes], []
         for _ in range(fits):
             healthy = measured(shapes[:1], snr_db, BASELINES, rng)
             detector = fit_detector(healthy, self.positions, method=method, seed=int(rng.integers(2**32)))
-            found.append(detector.check(measured(shapes, snr_db, TESTS, rng)).outlier.reshape(-1, TESTS).mean(1))
+            found.append(
+                detector.check(measured(shapes, snr_db, TESTS, rng)).outlier.reshape(-1, TESTS).mean(1)
+            )
         return np.asarray(np.mean(found, axis=0))
 
 
 def reproduction(published_fits: int, default_fits: int, seed: int = 0) -> Reproduction:
-    rng, cases = np.random.default_rng(seed), {name: Case.of(name) for name in dict.fromkeys(name for name, _ in PUBLISHED)}
+    rng, cases = (
+        np.random.default_rng(seed),
+        {name: Case.of(name) for name in dict.fromkeys(name for name, _ in PUBLISHED)},
+    )
     alarms, states = [], []
     for (name, snr_db), (eft, evt) in PUBLISHED.items():
         case = cases[name]
-        by_mode = [case.rates("paper", [mode], snr_db, published_fits, None if mode == 0 else 1, rng) for mode in range(3)]
+        by_mode = [
+            case.rates("paper", [mode], snr_db, published_fits, None if mode == 0 else 1, rng)
+            for mode in range(3)
+        ]
         for mode, paper in enumerate(by_mode):
-            others = (case.rates(m, [mode], snr_db, n, 1, rng)[0] for m, n in (("evt", published_fits), ("eft", default_fits)))
+            others = (
+                case.rates(m, [mode], snr_db, n, 1, rng)[0]
+                for m, n in (("evt", published_fits), ("eft", default_fits))
+            )
             rates = dict(zip(("paper", "evt", "default"), (paper[0], *others)))
-            alarms.append(FalseAlarmRow(study=name, snr_db=snr_db, mode=mode + 1, published_eft=eft[mode] / 100, published_evt=evt[mode] / 100, **rates))
+            alarms.append(
+                FalseAlarmRow(
+                    study=name,
+                    snr_db=snr_db,
+                    mode=mode + 1,
+                    published_eft=eft[mode] / 100,
+                    published_evt=evt[mode] / 100,
+                    **rates,
+                )
+            )
         default = case.rates("eft", [0, 1, 2], snr_db, 1 + default_fits // 8, None, rng)
-        states += [StateRow(study=name, snr_db=snr_db, state=n, paper=p, default=d) for n, p, d in zip(case.names, by_mode[0], default)]
+        states += [
+            StateRow(study=name, snr_db=snr_db, state=n, paper=p, default=d)
+            for n, p, d in zip(case.names, by_mode[0], default)
+        ]
     spar = cases["spar"]
     healthy = measured(spar.shapes[:1], 40, BASELINES, rng)
     detector = fit_detector(healthy[:, :1], spar.positions, method="paper")
     assert isinstance(detector, PaperDetector)
     scores, fitted = detector.fitted_tail(0, 0)
-    bands = [Band(mode=m + 1, **{k: v.tolist() for k, v in band_along(spar.positions, healthy[:, m]).items()}) for m in range(3)]
+    bands = [
+        Band(mode=m + 1, **{k: v.tolist() for k, v in band_along(spar.positions, healthy[:, m]).items()})
+        for m in range(3)
+    ]
     return Reproduction(
         fits=(published_fits, default_fits),
         false_alarms=alarms,
         states=states,
-        tail=Curves(x=scores.tolist(), y={"fitted": fitted.tolist(), "Hazen": ((np.arange(len(scores)) + 0.5) / len(scores)).tolist()}),
+        tail=Curves(
+            x=scores.tolist(),
+            y={"fitted": fitted.tolist(), "Hazen": ((np.arange(len(scores)) + 0.5) / len(scores)).tolist()},
+        ),
         bands=bands,
-        distances={name: _distances(name) for name in ("beam-cantilever", "beam-pinned", "beam-clamped-pinned")},
+        distances={
+            name: _distances(name) for name in ("beam-cantilever", "beam-pinned", "beam-clamped-pinned")
+        },
         composite=list(_composite(rng)),
     )
 
@@ -94,13 +141,23 @@ def _distances(name: str) -> Curves:
     study = Study.builtin(name)
     x = study.model.mesh.points[:, 0]
     places = (np.arange(20) + 0.5) / 20
-    damages = [Crack((p * x[-1], 0, 0), 0.75) if "cantilever" in name else StiffnessLoss(Selector(near=(p + 1e-3, 0, 0)), 0.1) for p in places]
+    damages = [
+        Crack((p * x[-1], 0, 0), 0.75)
+        if "cantilever" in name
+        else StiffnessLoss(Selector(near=(p + 1e-3, 0, 0)), 0.1)
+        for p in places
+    ]
     probes, first = Probes(np.arange(len(x)), np.tile([0.0, 0, 1], (len(x), 1))), np.array([0])
     with study.solver() as solver:
-        solved = [solver.baseline(1).at(first, probes), *solver.solve([Scenario("", [d]) for d in damages], first, probes)]
+        solved = [
+            solver.baseline(1).at(first, probes),
+            *solver.solve([Scenario("", [d]) for d in damages], first, probes),
+        ]
     shapes = unit_maximum(np.array([found.shapes for found in solved]))[:, 0]
     distances = np.sqrt(((shapes[1:] - shapes[0]) ** 2).cumsum(1))
-    return Curves(x=(x / x[-1]).tolist(), y={f"{place:.3f}": row.tolist() for place, row in zip(places, distances)})
+    return Curves(
+        x=(x / x[-1]).tolist(), y={f"{place:.3f}": row.tolist() for place, row in zip(places, distances)}
+    )
 
 
 def _composite(rng: np.random.Generator) -> Iterator[CompositeRow]:
@@ -113,12 +170,22 @@ def _composite(rng: np.random.Generator) -> Iterator[CompositeRow]:
         return shapes, hertz
 
     for mode in range(5):
-        (shapes, hertz), validation, test = (samples(rows, mode) for rows in ([0] * 3000, [0] * 1000 + [1, 3], [0] * 1000 + [2, 4]))
+        (shapes, hertz), validation, test = (
+            samples(rows, mode) for rows in ([0] * 3000, [0] * 1000 + [1, 3], [0] * 1000 + [2, 4])
+        )
         found = {}
         for name, labelled in ("three_sigma", None), ("f1", (*validation, np.arange(1002) >= 1000)):
             detector = fit_detector(shapes, method="gaussian", frequencies=hertz, labelled=labelled)
             assert isinstance(detector, GaussianDetector)
             found[name] = detector.judge(Observations.of(*test), None)[1] < detector.alpha
-        found["default"] = fit_detector(shapes, frequencies=hertz, use_frequencies=True).check(test[0], frequencies=test[1]).outlier
-        counts = {name: (int(outlier[1000:].sum()), int(outlier[:1000].sum())) for name, outlier in found.items()}
-        yield CompositeRow(mode=mode + 1, published="both found" if mode in (0, 1, 3) else "not in the text", **counts)
+        found["default"] = (
+            fit_detector(shapes, frequencies=hertz, use_frequencies=True)
+            .check(test[0], frequencies=test[1])
+            .outlier
+        )
+        counts = {
+            name: (int(outlier[1000:].sum()), int(outlier[:1000].sum())) for name, outlier in found.items()
+        }
+        yield CompositeRow(
+            mode=mode + 1, published="both found" if mode in (0, 1, 3) else "not in the text", **counts
+        )

@@ -64,7 +64,9 @@ class Place:
     def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
         elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
         for loss in losses:
-            weak = damage.SpringLoss(self.spring, loss) if self.spring else damage.StiffnessLoss(elements, loss)
+            weak = (
+                damage.SpringLoss(self.spring, loss) if self.spring else damage.StiffnessLoss(elements, loss)
+            )
             yield Scenario(self.at(loss), (weak,))
 
     def at(self, loss: float) -> str:
@@ -108,7 +110,10 @@ class Sweep:
                 yield from place.scenarios(self.model, self.losses)
         rng = np.random.default_rng(self.seed)
         for draw in range(self.draws or 0):
-            place, loss = self.places[rng.integers(len(self.places))], rng.uniform(self.losses[0], self.losses[-1])
+            place, loss = (
+                self.places[rng.integers(len(self.places))],
+                rng.uniform(self.losses[0], self.losses[-1]),
+            )
             (scenario,) = place.scenarios(self.model, [float(f"{loss:.4g}")])
             yield Scenario(f"draw {draw + 1}: {scenario.name}", scenario.damage)
 
@@ -127,7 +132,9 @@ class Sweep:
         """(elements,) of the places that hold each element, the one with the nearest centre; else -1."""
         rows = np.concatenate([place.rows for place in self.places])
         place = np.repeat(np.arange(len(self.places)), [len(place.rows) for place in self.places])
-        farthest_first = np.argsort(-np.linalg.norm(self.model.mesh.centroids[rows] - self.centres[place], axis=1))
+        farthest_first = np.argsort(
+            -np.linalg.norm(self.model.mesh.centroids[rows] - self.centres[place], axis=1)
+        )
         owners = np.full(len(self.model.mesh.cells), -1)
         owners[rows[farthest_first]] = place[farthest_first]
         return owners
@@ -153,18 +160,29 @@ def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
     mesh, patch = model.mesh, table.patch or Patch()
     rows = table.elements.selector.elements(mesh, model.present)
     if patch == "spring":
-        return [Place(f"spring {n}", rows[:0], n) for n in dict.fromkeys(s.name for s in model.springs)], "one spring"
+        return [
+            Place(f"spring {n}", rows[:0], n) for n in dict.fromkeys(s.name for s in model.springs)
+        ], "one spring"
     if patch == "element":
-        return [Place(f"element {n}", rows[i : i + 1]) for i, n in enumerate(mesh.element_ids[rows])], "one element"
+        return [
+            Place(f"element {n}", rows[i : i + 1]) for i, n in enumerate(mesh.element_ids[rows])
+        ], "one element"
     if isinstance(patch, str):
         found, noun, size = patches.by_member(model, rows), "member", "one member"
     elif patch.one_of("share", "radius", "sets", required=False) == "sets":
         among = np.isin(np.arange(len(mesh.cells)), rows)
         return [Place(name, Selector(set=name).elements(mesh, among)) for name in patch.sets or ()], "one set"
     elif patch.radius:
-        found, noun, size = patches.by_radius(model, rows, patch.radius), "patch", f"a radius of {patch.radius:g}"
+        found, noun, size = (
+            patches.by_radius(model, rows, patch.radius),
+            "patch",
+            f"a radius of {patch.radius:g}",
+        )
     else:
-        found, noun = patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap), "patch"
+        found, noun = (
+            patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap),
+            "patch",
+        )
         size = " or ".join(_typical_share(model, found, lines) for lines in np.unique(mesh.is_line[rows]))
     return [Place(f"{noun} {i}", part) for i, part in enumerate(found, 1)], size
 

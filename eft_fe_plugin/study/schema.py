@@ -302,14 +302,19 @@ def _explain(error: ValidationError, tables: dict[str, Any]) -> str:
     def place(location: tuple[int | str, ...]) -> list[int | str]:
         path, value = [], tables
         for part in location:  # pydantic's names for the branches of a union are not in the file
-            if (part in value) if isinstance(value, dict) else isinstance(value, list | tuple) and part in range(len(value)):
+            if (
+                (part in value)
+                if isinstance(value, dict)
+                else isinstance(value, list | tuple) and part in range(len(value))
+            ):
                 path.append(part)
                 value = value[part]  # type: ignore[index]
         return path
 
     found = max(error.errors(), key=lambda e: (e["type"] == "extra_forbidden", len(place(e["loc"]))))
     path, last = place(found["loc"]), found["loc"][-1]
-    message = f"{found['msg'].removeprefix('Value error, ').replace('Input should', 'it should')}, not {found['input']!r:.60}"
+    message = found["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    message += f", not {found['input']!r:.60}"
     if found["type"] == "extra_forbidden":
         path, keys = path[:-1], {key for table in Table.__subclasses__() for key in table.model_fields}
         message = str(unknown("key", str(last), keys - {last})).split("; known")[0]

@@ -14,18 +14,14 @@ from fe_models.mesh import unit
 from fe_models.pairing import Array
 
 
-def moving_nodes(model: Model) -> Array:
-    """Rows of the nodes that are part of the structure, in elements or tied to them."""
-    tied = [node for part in (*model.links, *model.springs) for node in part.nodes]
-    return np.union1d(model.mesh.nodes_of(model.present), np.array(tied, int))
-
-
 def directions_at(model: Model, nodes: Array, direction: Direction) -> Array:
     """(nodes, 3) unit vectors; zero where "normal" is asked for off the shells."""
     if not isinstance(direction, str):
         return np.tile(unit(direction), (len(nodes), 1))
     sign, name = -1 if direction[0] == "-" else 1, direction.lstrip("+-")
-    vectors = model.mesh.normals_at(nodes) if name == "normal" else np.eye(3)[["xyz".index(name)] * len(nodes)]
+    vectors = (
+        model.mesh.normals_at(nodes) if name == "normal" else np.eye(3)[["xyz".index(name)] * len(nodes)]
+    )
     return np.asarray(sign * vectors + 0.0)
 
 
@@ -40,7 +36,7 @@ def probes_of(model: Model, sensors: Sequence[Sensor]) -> Probes:
 
 
 def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
-    mesh, usable = model.mesh, moving_nodes(model)
+    mesh, usable = model.mesh, model.moving_nodes
     sensors: dict[str, Sensor] = {}
     for i, table in enumerate(tables, 1):
         with within(f"sensor {table.name!r}" if table.name else f"sensors #{i}"):
@@ -48,18 +44,24 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
             if table.at is not None:
                 nodes = np.array([_nearest(model, usable, np.array(table.at))])
             else:
-                nodes = table.nodes.selector.nodes(mesh) if table.nodes else mesh.rows("node", [table.node or 0])
+                nodes = (
+                    table.nodes.selector.nodes(mesh) if table.nodes else mesh.rows("node", [table.node or 0])
+                )
             if len(sensors) + len(nodes) > MAX_SENSORS:
                 raise InputError(f"there are more sensors than the limit of {MAX_SENSORS}")
             if (loose := ~np.isin(nodes, usable)).any():
                 raise InputError(f"{mesh.name_nodes(nodes[loose])} not part of the structure; choose another")
             directions = directions_at(model, nodes, table.direction)
             if not directions.any(1).all():
-                raise InputError("the direction is zero, or there is no shell to be normal to; give x, y or z")
+                raise InputError(
+                    "the direction is zero, or there is no shell to be normal to; give x, y or z"
+                )
             for node, direction in zip(nodes, directions):
                 name = (table.name or f"s{i}") + (f" {mesh.node_ids[node]}" if table.nodes else "")
                 if key(name) in (*sensors, *NOT_SENSORS):
-                    raise InputError("the name is already that of a sensor or of a mode table's column; rename it")
+                    raise InputError(
+                        "the name is already that of a sensor or of a mode table's column; rename it"
+                    )
                 sensors[key(name)] = sensor_at(model, name, node, direction)
     return list(sensors.values())
 

@@ -29,7 +29,9 @@ def instrument_of(study: Study, intact: States, varied: States) -> Instrument:
     frequency_noise = np.full(len(noise), table.frequency_noise)
     if table.noise_from is not None:
         names = [sensor.name for sensor in study.sensors]
-        noise, scatter = estimate_noise(read_table(study.path(table.noise_from), sensors=names).at(names, "the study"), intact)
+        noise, scatter = estimate_noise(
+            read_table(study.path(table.noise_from), sensors=names).at(names, "the study"), intact
+        )
         frequency_noise = np.where(scatter > 0, scatter, frequency_noise)
     return Instrument(noise, frequency_noise, intact, varied)
 
@@ -67,10 +69,14 @@ class Simulation:
             shown = min(len(listed), MOST_DRAWN, DRAWN_NODES // nodes)
             whole = list(runner.solve(solver, listed[:shown], shown, modes, Probes.at(np.arange(nodes))))
             drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
-            rest = runner.solve(solver, chain(listed[shown:], swept, varied), count - shown + len(varied), modes, sensors)
+            rest = runner.solve(
+                solver, chain(listed[shown:], swept, varied), count - shown + len(varied), modes, sensors
+            )
             read = (replace(found, shapes=sensors.read(shapes)) for found, shapes in zip(whole, drawn))
             states = States.of(chain([chosen.baseline.at(modes, sensors)], read, rest)).aligned()
-        return cls(study, chosen.baseline, modes, states[: count + 1], states[count + 1 :], drawn, chosen.notes)
+        return cls(
+            study, chosen.baseline, modes, states[: count + 1], states[count + 1 :], drawn, chosen.notes
+        )
 
     @property
     def swept(self) -> States:
@@ -79,7 +85,9 @@ class Simulation:
     def of_modes(self, positions: Array) -> "Simulation":
         """Only these of its modes, in this order."""
         states, varied = self.states.of_modes(positions), self.varied.of_modes(positions)
-        return replace(self, modes=self.modes[positions], states=states, varied=varied, drawn=self.drawn[:, positions])
+        return replace(
+            self, modes=self.modes[positions], states=states, varied=varied, drawn=self.drawn[:, positions]
+        )
 
     def instrument(self) -> Instrument:
         return instrument_of(self.study, self.states[:1], self.varied)
@@ -94,8 +102,12 @@ class Simulation:
         from eft_fe_plugin.study.assessment import assess
 
         if not set(modes or ()) <= set(self.modes + 1):
-            raise InputError(f"only the modes {(self.modes + 1).tolist()} were solved; name more in measurement.modes")
-        detector = {key: keys.pop(key) for key in list(keys) if key in type(self.study.spec.detector).model_fields}
+            raise InputError(
+                f"only the modes {(self.modes + 1).tolist()} were solved; name more in measurement.modes"
+            )
+        detector = {
+            key: keys.pop(key) for key in list(keys) if key in type(self.study.spec.detector).model_fields
+        }
         keys |= ({"noise_from": None} if "snr_db" in keys else {}) | ({"modes": modes} if modes else {})
         changed = replace(self, study=self.study.changed(measurement=keys, detector=detector))
         return assess(changed.of_modes(np.flatnonzero(np.isin(self.modes + 1, modes))) if modes else changed)

@@ -52,7 +52,9 @@ class Runner:
         if forecast := solver.forecast(count):
             log.warning(forecast)
         # An entry is named after all that went into it, so a changed study cannot find a stale one.
-        setup = self.journal and fingerprint([version("eft-fe-plugin"), solver.identity, solver.model, modes, probes])
+        setup = self.journal and fingerprint(
+            [version("eft-fe-plugin"), solver.identity, solver.model, modes, probes]
+        )
         done = 0
         self.progress(done, count)
         with self._engine(solver, modes, probes) as (solve, workers):

@@ -61,7 +61,11 @@ class Study:
             try:
                 tables = tomllib.loads(read_text(path))
             except tomllib.TOMLDecodeError as error:
-                hint = "; write paths with / or in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
+                hint = (
+                    "; write paths with / or in single quotes"
+                    if "\\" in str(error) or "hex" in str(error)
+                    else ""
+                )
                 raise InputError(f"not a valid study file: {error}{hint}") from None
         return cls.from_dict(tables, folder=path.parent, source=str(path))
 
@@ -74,11 +78,17 @@ class Study:
         """A study as it is, the file of that name, or else the built-in study."""
         if isinstance(study, Study):
             return study
-        return cls.from_file(study) if Path(study).is_file() or Path(study).suffix else cls.builtin(str(study))
+        return (
+            cls.from_file(study) if Path(study).is_file() or Path(study).suffix else cls.builtin(str(study))
+        )
 
     @classmethod
     def from_dict(
-        cls, tables: Mapping[str, Any], model: Model | None = None, folder: str | Path = "", source: str = "study"
+        cls,
+        tables: Mapping[str, Any],
+        model: Model | None = None,
+        folder: str | Path = "",
+        source: str = "study",
     ) -> "Study":
         """From the tables of a study file. With a ``model``, they add to it and need no mesh."""
         with within(source):
@@ -95,7 +105,16 @@ class Study:
         ``study.changed(measurement={"snr_db": 50})`` changes one key; a list, such as ``sensors``, is replaced.
         """
         given = self.spec.model_dump(exclude_unset=True, exclude_none=True)
-        free = {"title", "sensors", "measurement", "detector", "variability", "scenarios", "sweep", "placement"}
+        free = {
+            "title",
+            "sensors",
+            "measurement",
+            "detector",
+            "variability",
+            "scenarios",
+            "sweep",
+            "placement",
+        }
         for name, table in tables.items():
             if name not in free and (name, set(table)) != ("model", {"solver"}):
                 raise InputError(f"{name} describes the structure or is no table; build a new study instead")
@@ -123,7 +142,8 @@ class Study:
     @cached_property
     def sweep(self) -> scenarios.Sweep | None:
         with within(self.source):
-            return self.spec.sweep and scenarios.Sweep.of(self.model, self.spec.sweep, self.spec.measurement.seed)
+            table = self.spec.sweep
+            return scenarios.Sweep.of(self.model, table, self.spec.measurement.seed) if table else None
 
     def mapped(self) -> "Study":
         """This study with its own sweep or else the default one, and without listed scenarios."""
@@ -132,7 +152,9 @@ class Study:
     def require(self, sensors: bool = True) -> None:
         """Stop before any solve if there is nothing to solve for, or nowhere to measure."""
         if sensors and not self.sensors:
-            raise InputError(f"{self.source}: there are no [[sensors]]; add some, or get a layout from eft-fe place")
+            raise InputError(
+                f"{self.source}: there are no [[sensors]]; add some, or get a layout from eft-fe place"
+            )
         if not self.listed and not self.sweep:
             raise InputError(f"{self.source}: there is no damage to look at; add [[scenarios]] or a [sweep]")
 

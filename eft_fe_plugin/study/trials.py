@@ -15,7 +15,11 @@ from eft_fe_plugin.study.measuring import Instrument, States
 from eft_fe_plugin.study.schema import Spec
 from fe_models.pairing import Array
 
-FITS, HEALTHY, DAMAGED = 60, 30_000, 3000  # sets of baselines, and observations of each state over all of them
+FITS, HEALTHY, DAMAGED = (
+    60,
+    30_000,
+    3000,
+)  # sets of baselines, and observations of each state over all of them
 
 
 class Rates(NamedTuple):
@@ -53,7 +57,7 @@ class Trials:
     def _fit(self, index: int, baselines: int, method: str, signatures: States | None) -> Detector:
         rng, table = self.rng(0, index), self.spec.detector
         healthy = self.instrument.measure(self.instrument.intact, baselines, rng)
-        simulated = signatures and Observations.of(signatures.shapes, signatures.frequencies)
+        simulated = Observations.of(signatures.shapes, signatures.frequencies) if signatures else None
         return fit_detector(
             healthy.shapes,
             self.positions,
@@ -103,14 +107,18 @@ class Trials:
         if not len(each[0]):
             return Rates(*np.empty((3, 0)))
         repeats = self._repeats(wanted, len(each[0]))
-        return Rates.of(np.array([self._alarms(i, own, repeats, purpose) for i, own in enumerate(each)]), repeats)
+        return Rates.of(
+            np.array([self._alarms(i, own, repeats, purpose) for i, own in enumerate(each)]), repeats
+        )
 
     def centrality(self, states: States) -> Array:
         """(states,) the squared length of each change, in units of the healthy scatter."""
         return np.concatenate([(part**2).sum(1) for part in shifts(self.reference, self.instrument, states)])
 
 
-def shifts(detector: EftDetector, instrument: Instrument, states: States, like: Observations | None = None) -> Iterator[Array]:
+def shifts(
+    detector: EftDetector, instrument: Instrument, states: States, like: Observations | None = None
+) -> Iterator[Array]:
     """Mean whitened changes (states, coordinates) from the intact state, in parts.
 
     Args:
@@ -124,7 +132,9 @@ def shifts(detector: EftDetector, instrument: Instrument, states: States, like: 
         observed = instrument.measure(part, repeats, np.random.default_rng(0), mirrored=True)
         if like is not None:
             hertz = None if like.frequencies is None else observed.frequencies + 0 * like.frequencies
-            observed = Observations(observed.shapes + 0 * like.shapes, hertz, like.covariates.repeat(len(observed), 0))
+            observed = Observations(
+                observed.shapes + 0 * like.shapes, hertz, like.covariates.repeat(len(observed), 0)
+            )
         return np.asarray(detector.whiten(observed)[0].reshape(len(part), repeats, -1).mean(1))
 
     intact = mean(instrument.intact)

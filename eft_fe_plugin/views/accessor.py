@@ -77,7 +77,9 @@ class Accessor:
 
         scene, images = self.scenes.mode(number), []
         assert scene.shape is not None
-        plotter = self.draw(replace(scene, ghost=-scene.shape), pyvista.Plotter(off_screen=True, window_size=list(WINDOW)))
+        plotter = self.draw(
+            replace(scene, ghost=-scene.shape), pyvista.Plotter(off_screen=True, window_size=list(WINDOW))
+        )
         camera = plotter.camera.copy()
         for phase in np.linspace(0, 2 * np.pi, frames, endpoint=False):
             self.draw(replace(scene, shape=scene.shape * np.cos(phase)), plotter).camera = camera.copy()
@@ -100,10 +102,16 @@ class Accessor:
         ours = source.point_data["node_id"]
         matches = (
             (source.point_data, target.point_data, _match(ours.tolist(), theirs.tolist())),
-            (source.cell_data, target.cell_data, _match(_cell_keys(source, ours), _cell_keys(target, theirs))),
+            (
+                source.cell_data,
+                target.cell_data,
+                _match(_cell_keys(source, ours), _cell_keys(target, theirs)),
+            ),
         )
         if len(theirs) != target.n_points or (matches[0][2] < 0).all():
-            raise InputError("the node numbers do not fit: give one per point, as the study's mesh numbers them")
+            raise InputError(
+                "the node numbers do not fit: give one per point, as the study's mesh numbers them"
+            )
         for known, wanted, rows in matches:
             for name in set(known.keys()) - {"node_id", "element_id"}:
                 values = np.asarray(known[name])
@@ -119,7 +127,10 @@ def _match(ours: list[Any], theirs: list[Any]) -> Array:
 
 
 def _cell_keys(grid: Any, node_ids: Array) -> list[frozenset[int]]:
-    return [frozenset(cell.tolist()) for cell in np.split(node_ids[grid.cell_connectivity], grid.cell_offsets[1:-1])]
+    return [
+        frozenset(cell.tolist())
+        for cell in np.split(node_ids[grid.cell_connectivity], grid.cell_offsets[1:-1])
+    ]
 
 
 pyvista.register_dataset_accessor("eft", pyvista.DataSet)(Accessor)

@@ -48,7 +48,9 @@ class Body:
     def at(self, on_nodes: Array) -> Array:
         """(vertices, 3) from (nodes, 3)."""
         used = self.piece.weights.any(0)
-        return np.asarray(np.einsum("vk,vki->vi", self.piece.weights[:, used], on_nodes[self.piece.nodes[:, used]]))
+        return np.asarray(
+            np.einsum("vk,vki->vi", self.piece.weights[:, used], on_nodes[self.piece.nodes[:, used]])
+        )
 
     def displaced(self, shape: Array | None) -> Array:
         return self.points if shape is None else self.points + self.at(shape)
@@ -56,7 +58,9 @@ class Body:
 
 def _cells(grid: Any, kind: int, count: int) -> tuple[Array, Array]:
     rows = np.flatnonzero(grid.celltypes == kind)
-    return rows, np.asarray(grid.cell_connectivity)[np.asarray(grid.cell_offsets)[rows, None] + np.arange(count)]
+    return rows, np.asarray(grid.cell_connectivity)[
+        np.asarray(grid.cell_offsets)[rows, None] + np.arange(count)
+    ]
 
 
 def _plain(nodes: Array) -> tuple[Array, Array]:
@@ -97,7 +101,9 @@ def _curved(grid: Any) -> Iterator[Piece]:
         terms, at_home = ((np.asarray(at)[..., None] ** powers).prod(0) for at in ([u, v], home))
         weights = np.pad(terms @ np.linalg.inv(at_home), ((0, 0), (0, 8 - count)))
         index = np.arange(len(u)).reshape(cuts + 1, -1)
-        quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1).reshape(-1, 4)
+        quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1).reshape(
+            -1, 4
+        )
         ring = np.concatenate([index[:-1, 0], index[-1, :-1], index[:0:-1, -1], index[0, :0:-1]])
         starts = len(u) * np.arange(len(rows))[:, None, None]
         yield Piece(
@@ -113,20 +119,31 @@ def _curved(grid: Any) -> Iterator[Piece]:
 def _beams(grid: Any) -> Iterator[Piece]:
     """Each polygon of a section, swept along its elements. One too thin to see is enlarged."""
     (rows, ends), (long_rows, long_nodes) = _cells(grid, LINE, 2), _cells(grid, LINE3, 3)
-    rows, ends = np.concatenate([rows, long_rows, long_rows]), np.vstack([ends, long_nodes[:, [0, 2]], long_nodes[:, [2, 1]]])
+    rows, ends = (
+        np.concatenate([rows, long_rows, long_rows]),
+        np.vstack([ends, long_nodes[:, [0, 2]], long_nodes[:, [2, 1]]]),
+    )
     x = unit(grid.points[ends[:, 1]] - grid.points[ends[:, 0]])
     hint = grid.cell_data["y_axis"][rows] if "y_axis" in grid.cell_data else np.eye(3)[np.abs(x).argmin(1)]
     z = unit(np.cross(x, hint))
     axes, outlines = np.stack([np.cross(z, x), z], axis=1), Legend.of(grid).outlines
     sections = grid.cell_data["section"][rows] if "section" in grid.cell_data else np.full(len(rows), -1)
     for section in np.unique(sections):
-        mine, polygons = sections == section, np.array(outlines.get(int(section), [SQUARE * grid.length / 600]))
+        mine, polygons = (
+            sections == section,
+            np.array(outlines.get(int(section), [SQUARE * grid.length / 600])),
+        )
         polygons *= max(1, grid.length / 260 / np.ptp(polygons, axis=(0, 1)).max())
         for polygon in polygons:
             ring, size = np.arange(len(polygon)), len(polygon)
             walls = np.column_stack([ring, np.roll(ring, -1), np.roll(ring, -1) + size, ring + size])
             cap = np.column_stack([0 * ring, ring, ring + 1, ring + 2])[1:-2:2]
-            quads, starts = np.vstack([walls, cap, cap + size]), 2 * size * np.arange(mine.sum())[:, None, None]
+            quads, starts = (
+                np.vstack([walls, cap, cap + size]),
+                2 * size * np.arange(mine.sum())[:, None, None],
+            )
             offsets = np.tile(polygon @ axes[mine], (1, 2, 1)).reshape(-1, 3)
             faces, cells = (starts + quads).reshape(-1, 4), rows[mine].repeat(len(quads))
-            yield Piece(*_plain(ends[mine].repeat(size, axis=1)), offsets, faces, cells, np.empty((0, 2), int))
+            yield Piece(
+                *_plain(ends[mine].repeat(size, axis=1)), offsets, faces, cells, np.empty((0, 2), int)
+            )

@@ -31,7 +31,12 @@ def chart(x: str, y: str, columns: int = 1, size: tuple[float, float] = (6.2, 3.
 def tail(scores: Scores, alpha: float) -> Figure:
     figure, (axes,) = chart("score", "share of healthy scores above")
     count = len(scores.healthy)
-    axes.step(scores.healthy, 1 - np.arange(count) / count, color=SUPPORT, label=f"{count} fresh healthy observations")
+    axes.step(
+        scores.healthy,
+        1 - np.arange(count) / count,
+        color=SUPPORT,
+        label=f"{count} fresh healthy observations",
+    )
     if scores.threshold is not None:
         axes.plot(scores.grid, scores.survival, color=SENSOR, label="tail fitted on the baselines")
         axes.axvline(scores.threshold, color=DAMAGE, label=f"threshold for {percent(alpha)}")
@@ -42,7 +47,7 @@ def tail(scores: Scores, alpha: float) -> Figure:
 
 
 def bands(found: Sequence[Band]) -> Figure:
-    figure, (axes,) = chart("distance along the sensors", "shape, scaled to length 1")
+    figure, (axes,) = chart("distance along the sensors", "scaled shape")
     for band, colour in zip(found, COLOURS):
         mean, spread = np.array(band.mean), 2 * np.array(band.spread)
         axes.fill_between(band.distance, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
@@ -55,12 +60,16 @@ def bands(found: Sequence[Band]) -> Figure:
 def detection_curves(swept: Detectability) -> Figure:
     """At the places a tenth, half and nine tenths of the way from the easiest to the hardest."""
     figure, (axes,) = chart("stiffness loss, %", "detected, %")
-    ease = np.array([place.smallest_detectable_loss or 2 - place.centrality[-1] / 1e4 for place in swept.places])
+    ease = np.array(
+        [place.smallest_detectable_loss or 2 - place.centrality[-1] / 1e4 for place in swept.places]
+    )
     weights, knots = np.array([place.weight for place in swept.places]), log_odds(tuple(swept.losses))
     odds = np.linspace(min(knots[0], np.log(ease.min() / 4)), knots[-1], 200)
     for share, colour in zip((0.1, 0.5, 0.9), COLOURS):
         place = swept.places[int(np.argmax(ease == weighted_quantile(ease, weights, share)))]
-        logs = np.interp(odds, knots, np.log(np.maximum(place.centrality, 1e-20))) + 2 * np.minimum(odds - knots[0], 0)
+        logs = np.interp(odds, knots, np.log(np.maximum(place.centrality, 1e-20))) + 2 * np.minimum(
+            odds - knots[0], 0
+        )
         rates, losses = rates_at(swept.power, np.exp(logs)), 100 / (1 + np.exp(-odds))
         axes.fill_between(losses, 100 * rates.low, 100 * rates.high, color=colour, alpha=0.25, linewidth=0)
         label = f"{place.name}, 90/95: {percent(place.loss_90_95, 'none')}"
@@ -77,7 +86,14 @@ def detection_by_scenario(result: Result) -> Figure:
     figure, (axes,) = chart("scenario, in the table's order", "detected, %")
     rates = 100 * np.array([scenario.by_noise for scenario in result.own_scenarios[:200]])
     for level, column, colour, marker in zip(result.noise_levels, rates.T, COLOURS, "vo^"):
-        axes.plot(np.arange(len(rates)) + 1, column, marker, color=colour, label=f"{level.snr_db:.3g} dB", alpha=0.85)
+        axes.plot(
+            np.arange(len(rates)) + 1,
+            column,
+            marker,
+            color=colour,
+            label=f"{level.snr_db:.3g} dB",
+            alpha=0.85,
+        )
     axes.axhline(90, color=SUPPORT, linestyle=":")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(frameon=False, loc="outside upper center", ncols=3)
@@ -87,13 +103,24 @@ def detection_by_scenario(result: Result) -> Figure:
 def control_chart(check: Check) -> Figure:
     figure, (axes,) = chart("observation", "p-value", size=(10, 3.8))
     p_values = np.maximum([o.p_value for o in check.observations], 1e-8)
-    outlier, alarm = (np.array([getattr(o, name) for o in check.observations]) for name in ("outlier", "alarm"))
+    outlier, alarm = (
+        np.array([getattr(o, name) for o in check.observations]) for name in ("outlier", "alarm")
+    )
     order, many = np.arange(len(p_values)) + 1, len(p_values) > 2000
     axes.plot(order[~outlier], p_values[~outlier], ".", color=SENSOR, label="normal", rasterized=many)
     axes.plot(order[outlier], p_values[outlier], "o", color=DAMAGE, label="outlier", rasterized=many)
     if check.rule != (1, 1):
         label = f"{check.rule[0]} in {check.rule[1]}"
-        axes.plot(order[alarm], p_values[alarm], "s", color="black", fillstyle="none", markersize=10, label=label, rasterized=many)
+        axes.plot(
+            order[alarm],
+            p_values[alarm],
+            "s",
+            color="black",
+            fillstyle="none",
+            markersize=10,
+            label=label,
+            rasterized=many,
+        )
     axes.axhline(check.alpha, color=DAMAGE, linestyle="--", label=f"alpha = {check.alpha:g}")
     axes.set(yscale="log", ylim=(1.5, min(p_values.min(), check.alpha) / 5))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -101,14 +128,24 @@ def control_chart(check: Check) -> Figure:
     return figure
 
 
-def mac_matrix(values: Sequence[Sequence[float]], rows: tuple[str, Sequence[int]], columns: tuple[str, Sequence[int]]) -> Figure:
+def mac_matrix(
+    values: Sequence[Sequence[float]], rows: tuple[str, Sequence[int]], columns: tuple[str, Sequence[int]]
+) -> Figure:
     figure, (axes,) = chart(columns[0], rows[0])
     figure.colorbar(axes.imshow(values, vmin=0, vmax=1, cmap="viridis", aspect="auto"), label="MAC")
     axes.set_xticks(range(len(columns[1])), columns[1])
     axes.set_yticks(range(len(rows[1])), rows[1])
     axes.grid(visible=False)
     for (row, column), value in np.ndenumerate(np.array(values) if np.size(values) <= 150 else []):
-        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=8, color="black" if value > 0.6 else "white")
+        axes.text(
+            column,
+            row,
+            f"{value:.2f}",
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="black" if value > 0.6 else "white",
+        )
     return figure
 
 

@@ -65,5 +65,11 @@ def _parts(page: Page, grid: Any) -> dict[str, Any]:
     for title, note, figure in page.charts:
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
         charts.append((title, note, _embedded("svg+xml", svg.getvalue())))
-    tables = [{"columns": list(t.columns.items()), "rows": t.rows[:MOST_ROWS], "count": len(t.rows)} for t in page.tables]
-    return {"charts": charts, "data": {"tables": tables, "viewer": None if grid is None else viewer_data(grid)}}
+    tables = [
+        {"columns": list(t.columns.items()), "rows": t.rows[:MOST_ROWS], "count": len(t.rows)}
+        for t in page.tables
+    ]
+    return {
+        "charts": charts,
+        "data": {"tables": tables, "viewer": None if grid is None else viewer_data(grid)},
+    }

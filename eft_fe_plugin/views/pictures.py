@@ -26,7 +26,9 @@ def rendering(vtu: Path) -> Iterator[None]:
         said = process.communicate()[1].decode(errors="replace").strip()
     if process.returncode:
         failed = "Traceback" in said and "GL" not in said.splitlines()[-1]
-        logging.getLogger("eft_fe_plugin").warning(f"the pictures failed: {said.splitlines()[-1]}" if failed else NO_GL)
+        logging.getLogger("eft_fe_plugin").warning(
+            f"the pictures failed: {said.splitlines()[-1]}" if failed else NO_GL
+        )
 
 
 def render(vtu: Path) -> None:
@@ -36,7 +38,10 @@ def render(vtu: Path) -> None:
     from eft_fe_plugin.views.plotting import WINDOW
 
     eft = pyvista.read(vtu).eft
-    scenes = {scene.name if scene.name.startswith("mode") else scene.name.split("_")[0]: scene for scene in eft.scenes.all()[::-1]}
+    scenes = {
+        scene.name if scene.name.startswith("mode") else scene.name.split("_")[0]: scene
+        for scene in eft.scenes.all()[::-1]
+    }
     if "detection" in scenes:
         scenes["detection"] = eft.scenes.detection()
     plotter = pyvista.Plotter(off_screen=True, window_size=list(WINDOW))
@@ -46,7 +51,9 @@ def render(vtu: Path) -> None:
             plotter.clear_actors()
             plotter.scalar_bars.clear()
             eft.draw(scene, plotter).render()
-            plotter.screenshot(vtu.with_name(f"{kind if kind in ('verdict', 'detection') else scene.name}.png"))
+            plotter.screenshot(
+                vtu.with_name(f"{kind if kind in ('verdict', 'detection') else scene.name}.png")
+            )
 
 
 if __name__ == "__main__":

@@ -30,7 +30,9 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
         plotter.add_points(held, color=SUPPORT, point_size=14 if len(held) < 12 else 6, name="supports")
     tips = _sensors(plotter, scenes, scene)
     for i, (at, value) in enumerate(scene.spots):
-        ball = pyvista.Sphere(scenes.span / (70 if len(scene.spots) < 8 else 220), at, theta_resolution=12, phi_resolution=12)
+        ball = pyvista.Sphere(
+            scenes.span / (70 if len(scene.spots) < 8 else 220), at, theta_resolution=12, phi_resolution=12
+        )
         colour = value if isinstance(value, str) or scene.scale is None else _colour(scene.scale, value)
         plotter.add_mesh(ball, color=colour, name=f"spot {i}", **LIGHT)
     _text(plotter, scene.title, (0.02, 0.935), 15, DAMAGE if scene.alarm else INK, "title")
@@ -66,7 +68,12 @@ def _coloured(scale: Scale) -> dict[str, Any]:
     ticks = round(np.log10(scale.high / scale.low)) + 1 if scale.log else 5
     bar = {"title": "", "n_labels": ticks, "fmt": "%g", "color": INK, "label_font_size": 18}
     bar |= {"position_x": 0.36, "position_y": 0.02, "width": 0.45, "height": 0.07, "vertical": False}
-    return {"cmap": scale.colours, "clim": (scale.low, scale.high), "log_scale": scale.log, "scalar_bar_args": bar}
+    return {
+        "cmap": scale.colours,
+        "clim": (scale.low, scale.high),
+        "log_scale": scale.log,
+        "scalar_bar_args": bar,
+    }
 
 
 def _surface(plotter: Any, scenes: Scenes, body: Body, scene: Scene, points: Array) -> None:
@@ -74,31 +81,46 @@ def _surface(plotter: Any, scenes: Scenes, body: Body, scene: Scene, points: Arr
     rest = np.ones(len(faces), bool)
     for label, (colour, flagged) in scene.flags.items():
         if (mine := flagged[cells]).any():
-            plotter.add_mesh(pyvista.PolyData.from_regular_faces(points, faces[mine]), color=colour, name=label, **LIGHT)
+            plotter.add_mesh(
+                pyvista.PolyData.from_regular_faces(points, faces[mine]), color=colour, name=label, **LIGHT
+            )
             rest &= ~mine
     if rest.any():
         surface = pyvista.PolyData.from_regular_faces(points, faces[rest])
         style: dict[str, Any] = {"color": PLAIN}
         if scene.scale is not None:
             if scene.values is None:
-                surface.point_data["value"] = 100 * np.linalg.norm(points - body.points, axis=1) / (SWING * scenes.span)
+                surface.point_data["value"] = (
+                    100 * np.linalg.norm(points - body.points, axis=1) / (SWING * scenes.span)
+                )
             else:
                 surface.cell_data["value"] = scene.values[cells[rest]]
             style = {"scalars": "value", "nan_color": PLAIN, **_coloured(scene.scale)}
         plotter.add_mesh(surface, name="structure", **style, **LIGHT)
-    _wires(plotter, body, points, scenes.camera()[2] * scenes.span / 1500, "edges", outline=scenes.grid.n_cells > 12_000)
+    _wires(
+        plotter,
+        body,
+        points,
+        scenes.camera()[2] * scenes.span / 1500,
+        "edges",
+        outline=scenes.grid.n_cells > 12_000,
+    )
 
 
 def _wires(plotter: Any, body: Body, points: Array, towards: Array, name: str, outline: bool) -> None:
     """The elements' edges, or only the borders and folds of the whole."""
     if outline:
-        whole = pyvista.PolyData.from_regular_faces(points, body.piece.faces).clean(tolerance=1e-7, absolute=False)
+        whole = pyvista.PolyData.from_regular_faces(points, body.piece.faces).clean(
+            tolerance=1e-7, absolute=False
+        )
         wires = whole.extract_feature_edges(25, manifold_edges=False)
     else:
         wires = pyvista.PolyData(points, lines=np.pad(body.piece.edges, ((0, 0), (1, 0)), constant_values=2))
     if wires.n_lines:
         lifted = wires.translate(towards)  # or the faces that they lie in would hide them
-        plotter.add_mesh(lifted, color=INK, opacity=0.7 if outline else 0.3, line_width=1, lighting=False, name=name)
+        plotter.add_mesh(
+            lifted, color=INK, opacity=0.7 if outline else 0.3, line_width=1, lighting=False, name=name
+        )
 
 
 def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
@@ -106,9 +128,18 @@ def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
     if not len(starts):
         return starts
     cloud = pyvista.PolyData(starts)
-    cloud["arrow"], cloud["departure"] = vectors, np.zeros(len(starts)) if scene.strays is None else scene.strays
-    arrows = cloud.glyph(orient="arrow", scale="arrow", geom=pyvista.Arrow(tip_length=0.35, tip_radius=0.14, shaft_radius=0.06))
-    style = {"color": SENSOR} if scene.stray_scale is None else {"scalars": "departure", **_coloured(scene.stray_scale)}
+    cloud["arrow"], cloud["departure"] = (
+        vectors,
+        np.zeros(len(starts)) if scene.strays is None else scene.strays,
+    )
+    arrows = cloud.glyph(
+        orient="arrow", scale="arrow", geom=pyvista.Arrow(tip_length=0.35, tip_radius=0.14, shaft_radius=0.06)
+    )
+    style = (
+        {"color": SENSOR}
+        if scene.stray_scale is None
+        else {"scalars": "departure", **_coloured(scene.stray_scale)}
+    )
     plotter.add_mesh(arrows, name="sensors", **style, **LIGHT)
     return np.asarray(starts + 1.3 * vectors)
 
@@ -126,8 +157,23 @@ def _names(plotter: Any, scenes: Scenes, scene: Scene, tips: Array) -> None:
                 break
         boxes.append(box)
         anchors.append((box[0] + 4) * pixel @ axes[:2] + (tip @ axes[2]) * axes[2])
-    style = {"font_size": 18, "bold": False, "text_color": INK, "font_file": FONT, "shape_color": "white", "margin": 2}
-    plotter.add_point_labels(np.array(anchors), names, show_points=False, shape_opacity=0.8, always_visible=True, name="names", **style)
+    style = {
+        "font_size": 18,
+        "bold": False,
+        "text_color": INK,
+        "font_file": FONT,
+        "shape_color": "white",
+        "margin": 2,
+    }
+    plotter.add_point_labels(
+        np.array(anchors),
+        names,
+        show_points=False,
+        shape_opacity=0.8,
+        always_visible=True,
+        name="names",
+        **style,
+    )
 
 
 def _frame(plotter: Any, scenes: Scenes, points: Array) -> None:

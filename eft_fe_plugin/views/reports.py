@@ -26,12 +26,24 @@ def run_page(result: Result) -> Page:
     for label, wanted in ("Detected", True), ("Missed", False):
         findings += _named(label, [s.name for s in own if (s.detection_rate >= DETECTED) == wanted])
     figures = [
-        ("Scores and their tail", "For one set of baselines; the stated rate is the average over many.", charts.tail(result.scores, result.alpha))
+        (
+            "Scores and their tail",
+            "For one set of baselines; the stated rate is the average over many.",
+            charts.tail(result.scores, result.alpha),
+        )
     ]
     if result.bands:
-        figures.append(("Gaussian process of the healthy shapes", "The mean and two standard deviations.", charts.bands(result.bands)))
+        figures.append(
+            (
+                "Gaussian process of the healthy shapes",
+                "The mean and two standard deviations.",
+                charts.bands(result.bands),
+            )
+        )
     if own:
-        figures.append(("Detection by scenario", "At three levels of noise.", charts.detection_by_scenario(result)))
+        figures.append(
+            ("Detection by scenario", "At three levels of noise.", charts.detection_by_scenario(result))
+        )
     if swept:
         note = f"An easy, the median and a hard place; patches of {swept.patch} at {result.snr_db:.3g} dB."
         figures.append(("Detection against severity", note, charts.detection_curves(swept)))
@@ -48,7 +60,9 @@ def run_page(result: Result) -> Page:
             "Frequencies, Hz": ", ".join(f"{frequency:.6g}" for frequency in result.frequencies_hz),
             "Seed": str(result.inputs["seed"]),
             "Versions": ", ".join(f"{name} {version}" for name, version in result.versions.items()),
-            "Study": tomli_w.dumps(_without_none({k: v for k, v in result.inputs.items() if k != "seed"}))[:200_000],
+            "Study": tomli_w.dumps(_without_none({k: v for k, v in result.inputs.items() if k != "seed"}))[
+                :200_000
+            ],
         },
     )
 
@@ -66,7 +80,10 @@ def _by_noise(result: Result) -> list[dict[str, str]]:
             found = sum(scenario.by_noise[i] >= DETECTED for scenario in own)
             row |= {"detected": str(found), "missed": str(len(own) - found)}
         if level.coverage:
-            row |= {"median loss": percent(level.coverage.median_loss), "blind": percent(1 - level.coverage.detectable_share)}
+            row |= {
+                "median loss": percent(level.coverage.median_loss),
+                "blind": percent(1 - level.coverage.detectable_share),
+            }
         rows.append(row)
     return rows
 
@@ -75,22 +92,56 @@ def _run_tables(result: Result) -> list[Table]:
     columns = {"scenario": "text", "detected": "percent", "95% low": "percent", "95% high": "percent"}
     columns |= {"largest frequency shift": "change", "lowest MAC": "mac"}
     rows = [
-        [s.name, *(round(rate, 4) for rate in (s.detection_rate, *s.interval)), _short(result.largest_shift(s)), round(min(s.mac), 7)]
+        [
+            s.name,
+            *(round(rate, 4) for rate in (s.detection_rate, *s.interval)),
+            _short(result.largest_shift(s)),
+            round(min(s.mac), 7),
+        ]
         for s in result.scenarios
     ]
-    tables = [Table("Scenarios", "The MAC is against the intact mode, over the whole structure.", columns, rows)]
+    tables = [
+        Table("Scenarios", "The MAC is against the intact mode, over the whole structure.", columns, rows)
+    ]
     if located := [[s.name, str(s.location)] for s in result.scenarios[: result.listed] if s.location]:
-        tables.append(Table("Localisation", "Of one typical observation.", {"scenario": "text", "likeliest place": "text"}, located))
+        tables.append(
+            Table(
+                "Localisation",
+                "Of one typical observation.",
+                {"scenario": "text", "likeliest place": "text"},
+                located,
+            )
+        )
     if swept := result.detectability:
-        columns = {"place": "text", "x": "number", "y": "number", "z": "number", "smallest detectable loss": "percent", "90/95 point": "percent"}
-        rows = [[p.name, *map(_short, (*p.centre, p.smallest_detectable_loss, p.loss_90_95))] for p in swept.places]
-        tables.append(Table("Places", f"Patches of {swept.patch} at {result.snr_db:.3g} dB. A dash means undetectable.", columns, rows))
+        columns = {
+            "place": "text",
+            "x": "number",
+            "y": "number",
+            "z": "number",
+            "smallest detectable loss": "percent",
+            "90/95 point": "percent",
+        }
+        rows = [
+            [p.name, *map(_short, (*p.centre, p.smallest_detectable_loss, p.loss_90_95))]
+            for p in swept.places
+        ]
+        tables.append(
+            Table(
+                "Places",
+                f"Patches of {swept.patch} at {result.snr_db:.3g} dB. A dash means undetectable.",
+                columns,
+                rows,
+            )
+        )
     return tables
 
 
 def check_page(check: Check, title: str) -> Page:
     shown = check.table()
-    rows = [[o.observation, _short(o.p_value), *list(row.values())[2:]] for o, row in zip(check.observations, shown)]
+    rows = [
+        [o.observation, _short(o.p_value), *list(row.values())[2:]]
+        for o, row in zip(check.observations, shown)
+    ]
     columns = dict.fromkeys(shown[0], "text") | {"p-value": "number"}
     table = Table("Observations", "The modes and sensors are those that stray most.", columns, rows)
     findings = check.findings() + _named("Outliers", [o.observation for o in check.observations if o.outlier])
@@ -102,16 +153,51 @@ def correlation_page(found: Correlation) -> Page:
     measured, model = [pair.measured_mode for pair in found.pairs], range(1, len(found.cross_mac[0]) + 1)
     figure = charts.mac_matrix(found.cross_mac, ("measured mode", measured), ("model mode", model))
     title = f"{found.title} against {found.observation}"
-    return Page(title, found.findings(), found.table(), ("layout.png",), charts=[("Cross-MAC", "At the sensors.", figure)])
+    return Page(
+        title,
+        found.findings(),
+        found.table(),
+        ("layout.png",),
+        charts=[("Cross-MAC", "At the sensors.", figure)],
+    )
 
 
 def placement_page(placement: Placement) -> Page:
-    columns = {"sensor": "text", "node": "text", "x": "number", "y": "number", "z": "number", "direction": "text"}
-    rows = [[s.name, s.node, *map(_short, s.at), ", ".join(f"{round(d, 2) + 0:g}" for d in s.direction)] for s in placement.sensors]
+    columns = {
+        "sensor": "text",
+        "node": "text",
+        "x": "number",
+        "y": "number",
+        "z": "number",
+        "direction": "text",
+    }
+    rows = [
+        [s.name, s.node, *map(_short, s.at), ", ".join(f"{round(d, 2) + 0:g}" for d in s.direction)]
+        for s in placement.sensors
+    ]
     modes = "mode", placement.modes
     figures = [
-        ("Detectable loss against the number of sensors", "Other counts have a quicker search.", charts.loss_by_count(placement)),
-        ("AutoMAC", "Small values off the diagonal mean that the modes can be told apart.", charts.mac_matrix(placement.auto_mac, modes, modes)),
+        (
+            "Detectable loss against the number of sensors",
+            "Other counts have a quicker search.",
+            charts.loss_by_count(placement),
+        ),
+        (
+            "AutoMAC",
+            "Small values off the diagonal mean that the modes can be told apart.",
+            charts.mac_matrix(placement.auto_mac, modes, modes),
+        ),
     ]
-    tables, notes = [Table("Sensors", "The same as in sensors.toml.", columns, rows)], [*placement.notes, MODEL_ASSISTED]
-    return Page(f"{placement.title}: sensor layout", placement.findings(), placement.table(), ("smallest_loss.png",), notes, tables, figures)
+    tables, notes = (
+        [Table("Sensors", "The same as in sensors.toml.", columns, rows)],
+        [*placement.notes, MODEL_ASSISTED],
+    )
+    return Page(
+        f"{placement.title}: sensor layout",
+        placement.findings(),
+        placement.table(),
+        ("smallest_loss.png",),
+        notes,
+        tables,
+        figures,
+    )

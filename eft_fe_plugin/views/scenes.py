@@ -116,9 +116,15 @@ class Scenes:
 
     def _damage(self, verdict: Verdict, shape: Array | None) -> dict[str, Any]:
         cells = self.grid.cell_data.get(f"{verdict.key}_damage", np.zeros(self.grid.n_cells)) > 0
-        marks = [np.array(mark) + (0 if shape is None else shape[self.nearest(mark)]) for mark in verdict.marks]
+        marks = [
+            np.array(mark) + (0 if shape is None else shape[self.nearest(mark)]) for mark in verdict.marks
+        ]
         spots = [(mark.tolist(), DAMAGE) for mark in marks]
-        return {"flags": {"damage": (DAMAGE, cells)}, "spots": spots, "key": {"damage": DAMAGE} if spots else {}}
+        return {
+            "flags": {"damage": (DAMAGE, cells)},
+            "spots": spots,
+            "key": {"damage": DAMAGE} if spots else {},
+        }
 
     def nearest(self, point: Point) -> int:
         return int(np.linalg.norm(self.grid.points - np.asarray(point), axis=1).argmin())
@@ -127,16 +133,26 @@ class Scenes:
         modes = self.legend.frequencies_hz
         if (number := number or next(iter(modes))) not in modes:
             raise InputError(f"mode {number} is not stored; there are {', '.join(map(str, modes))}")
-        shape, scale = self._shape(f"mode_{number}"), Scale("displacement, % of the largest", "viridis", 0, 100)
+        shape, scale = (
+            self._shape(f"mode_{number}"),
+            Scale("displacement, % of the largest", "viridis", 0, 100),
+        )
         title = f"Mode {number}: {modes[number]:.5g} Hz"
         return Scene(f"mode_{number}", title, self.legend.title, shape, 0 * shape, scale=scale)
 
     def verdict(self, name: str | None = None) -> Scene:
         verdict = self._verdict(name)
         own = f"{verdict.key}_shape"
-        shape, strays = self._shape(own if own in self.grid.point_data else f"mode_{verdict.mode}"), np.array(verdict.strays)
+        shape, strays = (
+            self._shape(own if own in self.grid.point_data else f"mode_{verdict.mode}"),
+            np.array(verdict.strays),
+        )
         p = p_text(verdict.p_value)
-        rate = "" if verdict.detection_rate is None else f"Detected {percent(verdict.detection_rate)} of the time. "
+        rate = (
+            ""
+            if verdict.detection_rate is None
+            else f"Detected {percent(verdict.detection_rate)} of the time. "
+        )
         return Scene(
             f"verdict_{verdict.key.split('_')[-1]}_{file_name(verdict.name)}",
             f"{verdict.name}: {'OUTLIER' if verdict.outlier else 'normal'}, p {'' if '<' in p else '= '}{p}",
@@ -144,46 +160,72 @@ class Scenes:
             shape,
             sensors=self.legend.sensors,
             strays=strays,
-            stray_scale=Scale("sensor's departure, standard deviations", "cividis", 0, 4 * max(1, np.ceil(strays.max() / 4))),
+            stray_scale=Scale(
+                "sensor's departure, standard deviations", "cividis", 0, 4 * max(1, np.ceil(strays.max() / 4))
+            ),
             alarm=verdict.outlier,
             **self._damage(verdict, shape),
         )
 
     def comparison(self, name: str | None = None) -> Scene:
         verdict = self._verdict(name)
-        intact, damaged = (np.nan_to_num(self.grid.point_data[n]) for n in (f"mode_{verdict.mode}", f"{verdict.key}_shape"))
+        intact, damaged = (
+            np.nan_to_num(self.grid.point_data[n]) for n in (f"mode_{verdict.mode}", f"{verdict.key}_shape")
+        )
         change = damaged * (damaged * intact).sum() / (damaged**2).sum() - intact
         gain = float(f"{max(1.0, 0.4 * self._swing(change) / self._swing(intact)):.1g}")
         shape = (intact + gain * change) * self._swing(intact)
-        caption = f"Mode {verdict.mode}; the wire outline is intact, and the change is magnified {gain:g} times."
+        caption = (
+            f"Mode {verdict.mode}; the wire outline is intact, and the change is magnified {gain:g} times."
+        )
         title, ghost = f"{verdict.name}: damaged against intact", intact * self._swing(intact)
         return Scene("damaged_against_intact", title, caption, shape, ghost, **self._damage(verdict, shape))
 
     def _map(self, name: str, title: str, values: Array, scale: Scale, **more: Any) -> Scene:
         flags = {"not swept": (PLAIN, self._cells("swept") == 0)} | more.pop("flags", {})
         caption = more.pop("caption", f"{self.legend.title}: {self.legend.conditions}")
-        return Scene(name, title, caption, values=values, scale=scale, flags=flags, sensors=self.legend.sensors, **more)
+        return Scene(
+            name, title, caption, values=values, scale=scale, flags=flags, sensors=self.legend.sensors, **more
+        )
 
     def smallest_loss(self) -> Scene:
         values, largest = 100 * self._cells("smallest_detectable_loss"), self.legend.losses[-1]
         spots = [(at, BLIND if loss is None else 100 * loss) for at, loss in self.legend.springs]
         low = np.nanmin([*values, *(value for _, value in spots if isinstance(value, float)), 10])
-        scale = Scale("smallest detectable loss, %", "viridis_r", 10 ** np.floor(np.log10(low)), 100, log=True)
+        scale = Scale(
+            "smallest detectable loss, %", "viridis_r", 10 ** np.floor(np.log10(low)), 100, log=True
+        )
         label = f"undetectable up to {percent(largest)}"
-        flags, key = {label: (BLIND, self._cells("blind_spot") > 0)}, {label: BLIND for _, value in spots if value == BLIND}
-        return self._map("smallest_loss", "Smallest loss detected 90% of the time", values, scale, flags=flags, spots=spots, key=key)
+        flags, key = (
+            {label: (BLIND, self._cells("blind_spot") > 0)},
+            {label: BLIND} if any(value == BLIND for _, value in spots) else {},
+        )
+        return self._map(
+            "smallest_loss",
+            "Smallest loss detected 90% of the time",
+            values,
+            scale,
+            flags=flags,
+            spots=spots,
+            key=key,
+        )
 
     def detection(self, loss: float | None = None) -> Scene:
         losses = self.legend.losses or [0.5]
         loss = losses[len(losses) // 2] if loss is None else loss
-        values, scale = 100 * self._cells(detection_array(loss)), Scale("detection probability, %", "viridis", 0, 100)
+        values, scale = (
+            100 * self._cells(detection_array(loss)),
+            Scale("detection probability, %", "viridis", 0, 100),
+        )
         return self._map(f"detection_{100 * loss:g}", f"Detection of a {percent(loss)} loss", values, scale)
 
     def localisation(self, name: str | None = None) -> Scene:
         located = [v.name for v in self.legend.verdicts if f"{v.key}_localisation" in self.grid.cell_data]
         verdict = self._verdict(name or next(iter(located), None))
         if verdict.name not in located:
-            raise InputError(f"{verdict.name!r} has no localisation: {verdict.location or 'that needs an outlier and a [sweep]'}")
+            raise InputError(
+                f"{verdict.name!r} has no localisation: {verdict.location or 'that needs an outlier and a [sweep]'}"
+            )
         values = 100 * self._cells(f"{verdict.key}_localisation")
         scale = Scale("probability of the patch, %", "viridis", 0, 4 * np.ceil(np.nanmax([*values, 1]) / 4))
         true = self._damage(verdict, None)
@@ -191,7 +233,15 @@ class Scenes:
         centres = self.grid.cell_centers().points[cells]
         spots = true["spots"] or [(centre.tolist(), DAMAGE) for centre in centres[:: 1 + len(centres) // 30]]
         title, key = f"{verdict.name}: where the damage may be", {"true damage": DAMAGE} if spots else {}
-        return self._map("localisation", title, values, scale, caption=f"Likeliest: {verdict.location}", spots=spots, key=key)
+        return self._map(
+            "localisation",
+            title,
+            values,
+            scale,
+            caption=f"Likeliest: {verdict.location}",
+            spots=spots,
+            key=key,
+        )
 
     def layout(self) -> Scene:
         sensors = self.legend.sensors
@@ -208,14 +258,20 @@ class Scenes:
     def camera(self) -> Array:
         """Rows that point right, up and at the viewer. A planar problem is seen nearly face on."""
         extent, axes = np.ptp(self.grid.points[self.used], axis=0) / self.span, np.eye(3)
-        motion = np.max([np.abs(self._shape(f"mode_{n}")).max(0) for n in self.legend.frequencies_hz] or [np.ones(3)], axis=0)
+        motion = np.max(
+            [np.abs(self._shape(f"mode_{n}")).max(0) for n in self.legend.frequencies_hz] or [np.ones(3)],
+            axis=0,
+        )
         if (flat := extent + motion / self.span < 1e-4).any():
             up = 1 if flat[2] else 2
             right, (side, height) = (1 if flat[0] and not flat[2] else 0), (0.25, 0.15)
         else:
             thin = np.sort(extent)[0] < 0.2 * np.sort(extent)[1]
             up = int(extent.argmin()) if thin else 2
-            right, (side, height) = int(np.where(np.arange(3) == up, -1, extent).argmax()), (0.5 if thin else 0.65, 0.8 if thin else 0.4)
+            right, (side, height) = (
+                int(np.where(np.arange(3) == up, -1, extent).argmax()),
+                (0.5 if thin else 0.65, 0.8 if thin else 0.4),
+            )
         towards = unit(np.cross(axes[right], axes[up]) + side * axes[right] + height * axes[up])
         across = unit(np.cross(axes[up], towards))
         return np.array([across, np.cross(towards, across), towards])

@@ -24,15 +24,20 @@ def viewer_data(grid: Any) -> dict[str, Any]:
     scenes, body = Scenes(grid), Body.of(grid)
     turn = scenes.camera().T * 20_000 / scenes.span
     centre = (body.points.min(0) + body.points.max(0)) / 2
-    views, size = [], 0
+    views, size = list[dict[str, Any]](), 0
     for scene in scenes.all():
         view = _view(scenes, body, scene)
         starts, vectors = scenes.arrows(scene)
-        colours = [SENSOR] * len(starts) if scene.strays is None else _colours(scene.stray_scale, scene.strays)
+        colours = (
+            [SENSOR] * len(starts) if scene.strays is None else _colours(scene.stray_scale, scene.strays)
+        )
         ends = (((starts + step - centre) @ turn).round().tolist() for step in (0, vectors))
         view["sensors"] = list(zip([sensor.name for sensor in scene.sensors], *ends, colours))
         view["spots"] = [
-            (((at - centre) @ turn).round().tolist(), value if isinstance(value, str) else _colours(scene.scale, [value])[0])
+            (
+                ((at - centre) @ turn).round().tolist(),
+                value if isinstance(value, str) else _colours(scene.scale, [value])[0],
+            )
             for at, value in scene.spots
         ]
         view["shape"] = None if scene.shape is None else _packed(body.at(scene.shape) @ turn, "<i2")
@@ -55,7 +60,11 @@ def _view(scenes: Scenes, body: Body, scene: Scene) -> dict[str, Any]:
     if (scale := scene.scale or scene.stray_scale) is not None:
         ramp = [to_hex(colour) for colour in colormaps[scale.colours](np.linspace(0, 1, LEVELS))]
         middle = np.sqrt(scale.low * scale.high) if scale.log else (scale.low + scale.high) / 2
-        bar = {"title": scale.title, "ramp": ramp[::7], "ticks": [f"{v:.3g}" for v in (scale.low, middle, scale.high)]}
+        bar = {
+            "title": scale.title,
+            "ramp": ramp[::7],
+            "ticks": [f"{v:.3g}" for v in (scale.low, middle, scale.high)],
+        }
         palette += ramp
     if scene.scale is not None:
         if scene.values is None:
@@ -68,4 +77,11 @@ def _view(scenes: Scenes, body: Body, scene: Scene) -> dict[str, Any]:
         index[cells[body.piece.cells]] = len(palette)
         palette.append(colour)
     caption = scene.caption.replace("the wire outline is intact, and ", "")
-    return {"title": scene.title, "caption": caption, "palette": palette, "colours": _packed(index, "u1"), "bar": bar, "key": scene.legend}
+    return {
+        "title": scene.title,
+        "caption": caption,
+        "palette": palette,
+        "colours": _packed(index, "u1"),
+        "bar": bar,
+        "key": scene.legend,
+    }

@@ -85,14 +85,20 @@ def _by_pair(block: Block, node_count: int) -> tuple[Array, Array]:
 
 def _sum_by_pair(pairs: Array, values: Array) -> tuple[Array, Array]:
     distinct, which = np.unique(pairs, return_inverse=True)
-    adder = sparse.csc_array((np.ones(len(pairs)), which, np.arange(len(pairs) + 1)), shape=(len(distinct), len(pairs)))
+    adder = sparse.csc_array(
+        (np.ones(len(pairs)), which, np.arange(len(pairs) + 1)), shape=(len(distinct), len(pairs))
+    )
     return distinct, adder @ values
 
 
-def patch_matrices(blocks: list[tuple[Array, Block]], count: int, node_count: int) -> tuple[Array, Array, Sparse, Sparse]:
+def patch_matrices(
+    blocks: list[tuple[Array, Block]], count: int, node_count: int
+) -> tuple[Array, Array, Sparse, Sparse]:
     """Each family's degrees of freedom (families, most), a mask of those that are not padding, and the
     changes of stiffness and mass as block-diagonal matrices on them."""
-    blocks = blocks or [(np.zeros(1, int), Block(np.zeros((1, 1), int), np.zeros((1, 6, 6)), np.zeros((1, 6, 6))))]
+    blocks = blocks or [
+        (np.zeros(1, int), Block(np.zeros((1, 1), int), np.zeros((1, 6, 6)), np.zeros((1, 6, 6))))
+    ]
     keys = [owner[:, None] * node_count + block.nodes for owner, block in blocks]
     distinct = np.unique(np.concatenate([key.ravel() for key in keys]))
     family, node = np.divmod(distinct, node_count)
@@ -100,6 +106,13 @@ def patch_matrices(blocks: list[tuple[Array, Block]], count: int, node_count: in
     nodes = np.full((count, slot.max() + 1), -1)
     nodes[family, slot] = node
     place = family * nodes.shape[1] + slot
-    local = (block._replace(nodes=place[np.searchsorted(distinct, key)]) for key, (_, block) in zip(keys, blocks))
+    local = (
+        block._replace(nodes=place[np.searchsorted(distinct, key)]) for key, (_, block) in zip(keys, blocks)
+    )
     stiffness, mass, _ = assemble(local, nodes.size)
-    return (6 * nodes[..., None] + np.arange(6)).reshape(count, -1), (nodes >= 0).repeat(6, axis=1), stiffness, mass
+    return (
+        (6 * nodes[..., None] + np.arange(6)).reshape(count, -1),
+        (nodes >= 0).repeat(6, axis=1),
+        stiffness,
+        mass,
+    )

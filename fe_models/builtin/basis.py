@@ -68,4 +68,6 @@ class Basis:
 
     def rms(self, found: Reanalysed) -> Array:
         """The small part outside the kept modes counts as if the mass were spread evenly."""
-        return np.asarray(np.sqrt((found.modal @ self.mean_square * found.modal).sum(-1) + found.rest / self.total_mass))
+        return np.asarray(
+            np.sqrt((found.modal @ self.mean_square * found.modal).sum(-1) + found.rest / self.total_mass)
+        )

@@ -29,7 +29,9 @@ def beam_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     return stiffness, mass
 
 
-def _segments(model: Model, rows: Array, ends: tuple[int, int], reach: tuple[float, float]) -> tuple[Array, Array]:
+def _segments(
+    model: Model, rows: Array, ends: tuple[int, int], reach: tuple[float, float]
+) -> tuple[Array, Array]:
     start, end = model.mesh.points[model.mesh.cells[rows][:, ends].T]
     length = np.linalg.norm(end - start, axis=1)[:, None, None, None]
     x = length * np.append(_STATIONS, 1)[:, None, None]
@@ -73,7 +75,9 @@ def _release(stiffness: Array, mass: Array, releases: Array) -> None:
         rows = np.flatnonzero(releases[:, dof])
         pivot = stiffness[rows, dof, dof]
         follow = np.tile(np.eye(12), (len(rows), 1, 1))
-        follow[:, dof] = -stiffness[rows, dof] / np.where(pivot > 1e-10 * before[rows, dof], pivot, np.inf)[:, None]
+        follow[:, dof] = (
+            -stiffness[rows, dof] / np.where(pivot > 1e-10 * before[rows, dof], pivot, np.inf)[:, None]
+        )
         follow[:, dof, dof] = 0
         stiffness[rows], mass[rows] = (follow.mT @ matrix[rows] @ follow for matrix in (stiffness, mass))
     alive = np.einsum("eii->ei", stiffness) > 1e-11 * before  # rounding must not pass for stiffness

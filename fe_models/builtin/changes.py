@@ -75,20 +75,33 @@ def find_changes(model: Model, families: Sequence[Sequence[Scenario]]) -> Change
         for part in batches(model.mesh, rows):
             nodes, stiffness, mass = element_block(model, rows[part])
             blocks.append((owner[part], Block(nodes, stiffness, np.broadcast_to(0.0, mass.shape))))
-    return Changes(blocks, scales, kept, np.array([not isinstance(f[0].family, int) for f in families]), single, exact)
+    return Changes(
+        blocks, scales, kept, np.array([not isinstance(f[0].family, int) for f in families]), single, exact
+    )
 
 
 def _takes_parts_away(model: Model, damaged: Model) -> bool:
     """Also true for mass on a node outside the elements, which may not be among the unknowns."""
-    slack = any((b.stiffness[a.stiffness > 0] == 0).any() for a, b in zip(model.springs, damaged.springs) if a is not b)
+    slack = any(
+        (b.stiffness[a.stiffness > 0] == 0).any()
+        for a, b in zip(model.springs, damaged.springs)
+        if a is not b
+    )
     stray = any(not model.node_weights[point.node] for point in damaged.masses[len(model.masses) :])
-    return slack or stray or len(damaged.links) < len(model.links) or bool((model.present != damaged.present).any())
+    return (
+        slack
+        or stray
+        or len(damaged.links) < len(model.links)
+        or bool((model.present != damaged.present).any())
+    )
 
 
 def _difference(model: Model, damaged: Model) -> tuple[list[Block], float]:
     """The damaged matrices less the intact ones, and the least ratio of their stiffness diagonals."""
     rows = model.changed_elements(damaged)
-    pairs = [(element_block(model, rows[p]), element_block(damaged, rows[p])) for p in batches(model.mesh, rows)]
+    pairs = [
+        (element_block(model, rows[p]), element_block(damaged, rows[p])) for p in batches(model.mesh, rows)
+    ]
     if springs := [(a, b) for a, b in zip(model.springs, damaged.springs) if a is not b]:
         pairs += zip(*(connection_blocks(model.mesh, state, ()) for state in zip(*springs)))
     least = 1.0

@@ -7,6 +7,7 @@ permissively licensed wheel offers. METIS supplies the ordering.
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +22,11 @@ SMALL_FRONT = 54  # fronts are merged up to this many unknowns: below it, call o
 
 
 class Front(NamedTuple):
-    """The unknowns ``start:stop`` are eliminated together; ``index`` lists them and then their border."""
+    """The unknowns ``start:stop`` are eliminated together; ``unknowns`` lists them and then their border."""
 
     start: int
     stop: int
-    index: Array
+    unknowns: Array
     parent: int
 
 
@@ -62,7 +63,9 @@ def plan(graph: Sparse, sizes: Array) -> tuple[Array, list[Front]]:
 def _elimination_tree(graph: Sparse) -> list[int]:
     lower = sparse.tril(graph, -1, format="csr")
     parent, ancestor = [-1] * graph.shape[0], [-1] * graph.shape[0]
-    for vertex, other in zip(np.repeat(np.arange(len(parent)), np.diff(lower.indptr)).tolist(), lower.indices.tolist()):
+    for vertex, other in zip(
+        np.repeat(np.arange(len(parent)), np.diff(lower.indptr)).tolist(), lower.indices.tolist()
+    ):
         while (above := ancestor[other]) != vertex:
             ancestor[other] = vertex
             if above < 0:
@@ -87,7 +90,7 @@ def _amalgamate(parent: list[int], sizes: list[int]) -> tuple[list[list[int]], l
             else:
                 children[vertex].append(child)
         children[parent[vertex]].append(vertex)
-    preorder, stack = [], [(root, -1) for root in children[-1]]
+    preorder, stack = list[tuple[list[int], int]](), [(root, -1) for root in children[-1]]
     while stack:
         vertex, above = stack.pop()
         stack += [(child, len(preorder)) for child in children[vertex]]
@@ -114,7 +117,9 @@ class Cholesky:
             dense = np.zeros((width, width))  # only the lower triangle counts
             entries = slice(matrix.indptr[start], matrix.indptr[stop])
             later = matrix.indices[entries] >= start
-            dense[place[matrix.indices[entries][later]], rows[entries][later] - start] = matrix.data[entries][later]
+            dense[place[matrix.indices[entries][later]], rows[entries][later] - start] = matrix.data[entries][
+                later
+            ]
             for border, update in updates[i]:
                 _extend_add(dense, place[border], update)
             updates[i] = []
@@ -178,14 +183,22 @@ class Cholesky:
         passed: dict[int, list[tuple[Array, Array, Array]]] = defaultdict(list)
         for i in self.path(rows):
             start, stop, index, parent = self.fronts[i]
-            entries, own, below = slice(loads.indptr[start], loads.indptr[stop]), stop - start, passed.pop(i, [])
+            entries, own, below = (
+                slice(loads.indptr[start], loads.indptr[stop]),
+                stop - start,
+                passed.pop(i, []),
+            )
             cases = np.unique(np.concatenate([loads.indices[entries], *(theirs for _, theirs, _ in below)]))
             dense, place[index] = np.zeros((len(index), len(cases))), np.arange(len(index))
             dense[rows[entries] - start, np.searchsorted(cases, loads.indices[entries])] = loads.data[entries]
             for border, theirs, values in below:
-                dense.ravel()[(place[border][:, None] * len(cases) + np.searchsorted(cases, theirs)).ravel()] += values.ravel()
+                dense.ravel()[
+                    (place[border][:, None] * len(cases) + np.searchsorted(cases, theirs)).ravel()
+                ] += values.ravel()
             step = self.columns[i] @ dense[:own]
-            total.ravel()[(cases[:, None] * len(total) + cases).ravel()] += (step[:own].T @ step[:own]).ravel()
+            total.ravel()[(cases[:, None] * len(total) + cases).ravel()] += (
+                step[:own].T @ step[:own]
+            ).ravel()
             passed[parent].append((index[own:], cases, dense[own:] + step[own:]))
         return total
 
@@ -202,7 +215,7 @@ class Cholesky:
             dense = np.empty((len(index), len(index)))
             dense[:own, :own] = columns[:own].T @ columns[:own]
             if len(index) > own:
-                within = np.searchsorted(self.fronts[parent].index, index[own:])
+                within = np.searchsorted(self.fronts[parent].unknowns, index[own:])
                 dense[own:, own:] = path[-1][1].take(within, axis=0).take(within, axis=1)
                 dense[own:, :own] = dense[own:, own:] @ columns[own:]
                 dense[:own, own:] = dense[own:, :own].T
@@ -218,7 +231,7 @@ class Cholesky:
 def _extend_add(dense: Array, places: Array, update: Array) -> None:
     """Add the lower triangle of a child's update. Its places come in a few unbroken runs."""
     breaks = [0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(places)]
-    runs = [(slice(a, b), slice(int(places[a]), int(places[a]) + b - a)) for a, b in zip(breaks, breaks[1:])]
+    runs = [(slice(a, b), slice(int(places[a]), int(places[a]) + b - a)) for a, b in pairwise(breaks)]
     for i, (source, target) in enumerate(runs):
         if len(runs) > 12:
             dense[places[source.start :], target] += update[source.start :, source]

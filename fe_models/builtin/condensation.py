@@ -24,7 +24,10 @@ class Condensation:
 
     def __init__(self, basis: Basis) -> None:
         self.basis, structure = basis, basis.structure
-        self.factor, self.mass = structure.factor, sparse.csr_array(structure.reduce @ structure.mass @ structure.expand)
+        self.factor, self.mass = (
+            structure.factor,
+            sparse.csr_array(structure.reduce @ structure.mass @ structure.expand),
+        )
         self.lumped, self.reader = self.mass.diagonal(), sparse.csr_array(basis.reader @ structure.expand)
         self.columns = np.hstack([basis.vectors, basis.update])[structure.dofs]
         self.swap = np.roll(np.eye(self.columns.shape[1]), len(basis.values), axis=0)
@@ -44,7 +47,8 @@ class Condensation:
         values, modal = basis.follow(values[:, basis.rigid :], axes.mT[:, basis.rigid :])
         loads = np.zeros((factor.size, len(scales) * k))
         rest = self._respond(patch, -patch.modal_forces @ modal.mT, loads, np.zeros((2 * m, loads.shape[1])))
-        found = Reanalysed(*(np.zeros((len(scales), k, *size)) for size in ((), (self.reader.shape[0],), (m,), ())), np.ones(1, bool))
+        sizes = (), (self.reader.shape[0],), (m,), ()
+        found = Reanalysed._make([*(np.zeros((len(scales), k, *size)) for size in sizes), np.ones(1, bool)])
         last = np.sqrt(self.lumped @ rest**2).reshape(-1, k) / 2
         for _ in range(MAX_STEPS):
             inertia = self.mass @ rest
@@ -59,25 +63,41 @@ class Condensation:
             step_rest = new_rest - rest @ _diagonal(mix)
             cross = _blocks(inertia.T @ rest, k), _blocks(inertia.T @ step_rest, k)
             rest_gram = mix.mT @ cross[0] @ mix + mix.mT @ cross[1] + cross[1].mT @ mix
-            step = np.sqrt(np.einsum("n,nc,nc->c", self.lumped, step_rest, step_rest).reshape(-1, k) + ((new_modal - mix.mT @ modal) ** 2).sum(-1))
+            step = np.sqrt(
+                np.einsum("n,nc,nc->c", self.lumped, step_rest, step_rest).reshape(-1, k)
+                + ((new_modal - mix.mT @ modal) ** 2).sum(-1)
+            )
             rest_size = np.abs(np.einsum("sii->si", rest_gram))
             # What the next pass would take off the eigenvalue is known already, to first order.
             further = np.einsum("sii->si", mix.mT @ cross[1]) / ((new_modal**2).sum(-1) + rest_size)
-            rate = np.clip(np.maximum(1.3 * step / (2 * last + 1e-300), new_values / basis.values[-1]), 0, 0.9)
-            ahead, change = rate / (1 - rate) / (100 if rough else 1), np.sqrt((new_modal**2 * self.apart).sum(-1) + rest_size)
-            done = (step * ahead <= SHAPE_TOLERANCE * change + 2e-9) & (np.abs(further) * ahead <= VALUE_TOLERANCE)
+            rate = np.clip(
+                np.maximum(1.3 * step / (2 * last + 1e-300), new_values / basis.values[-1]), 0, 0.9
+            )
+            ahead, change = (
+                rate / (1 - rate) / (100 if rough else 1),
+                np.sqrt((new_modal**2 * self.apart).sum(-1) + rest_size),
+            )
+            done = (step * ahead <= SHAPE_TOLERANCE * change + 2e-9) & (
+                np.abs(further) * ahead <= VALUE_TOLERANCE
+            )
             done = done.all(1)
 
-            sizes, axes = np.linalg.eigh(new_modal @ new_modal.mT + rest_gram)
-            if sizes.min() < 0.5 or rest_size.max() > 0.5:  # a mode of the patch itself has come too near
+            norms, axes = np.linalg.eigh(new_modal @ new_modal.mT + rest_gram)
+            if norms.min() < 0.5 or rest_size.max() > 0.5:  # a mode of the patch itself has come too near
                 return None
-            scale = axes / np.sqrt(sizes)[:, None] @ axes.mT
+            scale = axes / np.sqrt(norms)[:, None] @ axes.mT
             if done.any():
                 seen = _stacked(self.reader @ new_rest, k).mT[done] + new_modal[done] @ basis.at_probes
-                found.values[left[done]], found.shapes[left[done]] = (new_values * (1 - further))[done], scale[done] @ seen
-                found.modal[left[done]], found.rest[left[done]] = (scale @ new_modal)[done], (rest_size / sizes.mean(1)[:, None])[done]
+                found.values[left[done]], found.shapes[left[done]] = (
+                    (new_values * (1 - further))[done],
+                    scale[done] @ seen,
+                )
+                found.modal[left[done]], found.rest[left[done]] = (
+                    (scale @ new_modal)[done],
+                    (rest_size / norms.mean(1)[:, None])[done],
+                )
             if done.all():
-                return Reanalysed(*(column[None, repeat] for column in found[:4]), found.converged)
+                return Reanalysed._make([*(column[None, repeat] for column in found[:4]), found.converged])
             left, modal, last = left[~done], new_modal[~done], step[~done] / 2
             rest = new_rest[:, np.repeat(~done, k)] if done.any() else new_rest
         return None
@@ -98,10 +118,14 @@ class Condensation:
             The values, the new modes as rows, and (severities, old, new) how much of each old mode they hold.
         """
         basis, dual = self.basis, np.linalg.pinv(modal.mT)
-        values, vectors = np.linalg.eig(np.linalg.solve(np.eye(stiffness.shape[-1]) + inertia @ dual, stiffness))
+        values, vectors = np.linalg.eig(
+            np.linalg.solve(np.eye(stiffness.shape[-1]) + inertia @ dual, stiffness)
+        )
         vectors = (vectors.real + vectors.imag).mT  # rounding can make a repeated value a complex pair
         order = np.argsort(values.real)[:, basis.rigid :]
-        vectors = np.take_along_axis(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), order[..., None], 1)
+        vectors = np.take_along_axis(
+            vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), order[..., None], 1
+        )
         values, new = basis.follow(np.take_along_axis(values.real, order, 1), vectors)
         return values, new, dual @ new.mT
 
@@ -125,14 +149,20 @@ class _Patch:
         self.on_path = shared.factor.unknowns_on(self.path)
         self.schur = self.stiffness[self.border][:, self.border].toarray()
         if len(self.inside):
-            _, group = np.unique(shared.basis.structure.dofs[self.unknowns[self.inside]] // 6, return_inverse=True)
+            _, group = np.unique(
+                shared.basis.structure.dofs[self.unknowns[self.inside]] // 6, return_inverse=True
+            )
             members = sparse.csr_array((np.ones(len(group)), (np.arange(len(group)), group)))
-            order, fronts = plan(members.T @ abs(self.stiffness[self.inside][:, self.inside]) @ members, np.bincount(group))
+            order, fronts = plan(
+                members.T @ abs(self.stiffness[self.inside][:, self.inside]) @ members, np.bincount(group)
+            )
             inside = self.inside[np.argsort(np.argsort(order)[group], kind="stable")]
             rows = self.stiffness[inside]
             self.schur -= Cholesky(rows[:, inside], fronts).congruence(rows[:, self.border])
         count = len(self.border)
-        unit_loads = sparse.csr_array((np.ones(count), (self.unknowns[self.border], np.arange(count))), (shared.factor.size, count))
+        unit_loads = sparse.csr_array(
+            (np.ones(count), (self.unknowns[self.border], np.arange(count))), (shared.factor.size, count)
+        )
         coupling = shared.factor.congruence(unit_loads) @ self.schur
         self.factors = [lu_factor(np.eye(count) + scale * coupling, check_finite=False) for scale in scales]
         # The factor's inverse holds the kept modes too; Woodbury's identity takes them out again.
@@ -159,14 +189,19 @@ class _Patch:
             scale, edge = self.scales[index], motion[self.border]
             force = self.stiffness @ motion * (scale / (1 + scale))
             if len(edge):
-                force[self.border] += self.schur @ (scale * lu_solve(self.factors[index], edge, check_finite=False) - scale / (1 + scale) * edge)
+                force[self.border] += self.schur @ (
+                    scale * lu_solve(self.factors[index], edge, check_finite=False)
+                    - scale / (1 + scale) * edge
+                )
             forces.append(force)
         return np.array(forces)
 
     def forces(self, motions: Array, which: Array) -> Array:
         """(severities, unknowns, cases) for motions of that shape, at the severities ``which``."""
         whole = self.whole[which]
-        return np.asarray(self._against_factor(motions, which) + whole @ (self.core[which] @ (whole.mT @ motions)))
+        return np.asarray(
+            self._against_factor(motions, which) + whole @ (self.core[which] @ (whole.mT @ motions))
+        )
 
 
 def _stacked(flat: Array, modes: int) -> Array:
@@ -174,7 +209,9 @@ def _stacked(flat: Array, modes: int) -> Array:
 
 
 def _diagonal(blocks: Array) -> Array:
-    return np.asarray(np.einsum("st,sij->sitj", np.eye(len(blocks)), blocks).reshape(len(blocks) * blocks.shape[1], -1))
+    return np.asarray(
+        np.einsum("st,sij->sitj", np.eye(len(blocks)), blocks).reshape(len(blocks) * blocks.shape[1], -1)
+    )
 
 
 def _blocks(matrix: Array, modes: int) -> Array:

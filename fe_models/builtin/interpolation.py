@@ -21,7 +21,9 @@ def monomials(points: Array, powers: Powers) -> Array:
 
 def shape_functions(nodes: int, points: Array) -> Array:
     """(3, points, nodes): the shape functions of a 3, 4, 6 or 8 node cell, and their derivatives."""
-    return np.asarray(monomials(points, _POWERS[:nodes]) @ np.linalg.inv(monomials(NODES[nodes], _POWERS[:nodes])[0]))
+    return np.asarray(
+        monomials(points, _POWERS[:nodes]) @ np.linalg.inv(monomials(NODES[nodes], _POWERS[:nodes])[0])
+    )
 
 
 def square_rule(along_r: int, along_s: int) -> tuple[Array, Array]:

@@ -117,5 +117,7 @@ class Lanczos:
         weights = np.outer(1 + reach**2 @ [0.31, 0.17, 0.07], [3.0, 2.0, 1.0, 0, 0, 0]).ravel()
         weights += np.tile([0, 0, 0, 3e-6, 2e-6, 1e-6], len(reach)) * mesh.span**2
         for group in (group for group in groups if len(group) > 1):
-            shapes[:, group] = shapes[:, group] @ np.linalg.eigh(shapes[:, group].T * weights @ shapes[:, group])[1]
+            shapes[:, group] = (
+                shapes[:, group] @ np.linalg.eigh(shapes[:, group].T * weights @ shapes[:, group])[1]
+            )
         return np.asarray(shapes * np.where(weights**2 @ (shapes * shapes * shapes) < 0, -1, 1))

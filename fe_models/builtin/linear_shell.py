@@ -40,7 +40,11 @@ def linear_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
         (stiffness,) = shell.condense(24, shell.integrate(strains, section, weights))
         # One stiff constraint per element carries a beam's or a flange's moment into the membrane.
         mean = (strains[:, :, 8, :24] * weights[..., None]).sum(1)
-        stiffness += (shell.membrane_shear(model, rows) / mesh.sizes[rows])[:, None, None] * mean[:, None] * mean[..., None]
+        stiffness += (
+            (shell.membrane_shear(model, rows) / mesh.sizes[rows])[:, None, None]
+            * mean[:, None]
+            * mean[..., None]
+        )
     else:
         _add_drilling_strains(strains, local, gradient[:, 0], functions[0], section[:, 0])
         _add_edge_rotations(strains, local, gradient[:, 0], functions[0], section[:, 0])
@@ -49,7 +53,7 @@ def linear_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     products = functions[0].T * weights[:, None] @ functions[0]
     mass = shell.mass_matrix(products, np.array([[[0.0, 0, 1]]]), model.gather(rows, "inertia"))
     arms = rigid_transfer(local * [0, 0, -1]).reshape(len(rows), -1, 3) @ frames
-    to_local = np.zeros((len(rows), nodes, 6, nodes, 6))
+    to_local: Array = np.zeros((len(rows), nodes, 6, nodes, 6))
     to_local[:, range(nodes), :, range(nodes)] = arms.reshape(-1, nodes, 6, 6).swapaxes(0, 1)
     to_local = to_local.reshape(stiffness.shape)
     return to_local.mT @ stiffness @ to_local, to_local.mT @ mass @ to_local
@@ -78,7 +82,9 @@ def _side_shears(local: Array) -> tuple[Array, Array]:
     following = np.roll(np.eye(nodes), 1, axis=1)
     shears = np.zeros((len(local), nodes, 6 * nodes))
     shears[..., W] = following - np.eye(nodes)
-    shears[..., RY], shears[..., RX] = (sides[..., i, None] * (following + np.eye(nodes)) / d for i, d in enumerate((2, -2)))
+    shears[..., RY], shears[..., RX] = (
+        sides[..., i, None] * (following + np.eye(nodes)) / d for i, d in enumerate((2, -2))
+    )
     return sides, shears
 
 
@@ -103,7 +109,9 @@ def _along_sides(sides: Array) -> Array:
     return np.stack([x * x, y * y, x * y], axis=-1)
 
 
-def _add_drilling_strains(strains: Array, local: Array, gradient: Array, coordinates: Array, section: Array) -> None:
+def _add_drilling_strains(
+    strains: Array, local: Array, gradient: Array, coordinates: Array, section: Array
+) -> None:
     """Let the corner rotations bend the triangle's sides, so that it does not lock in its plane."""
     sides, _ = _side_shears(local)
     area = 0.5 / _invert(gradient[:, :, 1:])[1]
@@ -114,19 +122,27 @@ def _add_drilling_strains(strains: Array, local: Array, gradient: Array, coordin
     pattern = np.array([[1, 2, 1], [0, 1, -1], [-1, -1, -2]])
     natural = np.tensordot(coordinates, [np.roll(pattern, i, axis=(0, 1)) for i in range(3)], 1)
     deviation = np.zeros((len(local), 3, 18))  # corner rotations less the membrane's
-    deviation[..., RZ], deviation[..., U], deviation[..., V] = np.eye(3), gradient[:, 1:] / 2, -gradient[:, :1] / 2
+    deviation[..., RZ], deviation[..., U], deviation[..., V] = (
+        np.eye(3),
+        gradient[:, 1:] / 2,
+        -gradient[:, :1] / 2,
+    )
     poisson = section[:, 0, 1] / np.sqrt(section[:, 0, 0] * section[:, 1, 1])
     scale = np.sqrt(np.maximum((1 - 4 * poisson**2) / 2, 0.01)) * area
     to_axes = np.linalg.inv(_along_sides(sides)) * scale[:, None, None]
     strains[..., :3, :] += to_axes[:, None] @ natural @ deviation[:, None]
 
 
-def _add_edge_rotations(strains: Array, local: Array, gradient: Array, coordinates: Array, section: Array) -> None:
+def _add_edge_rotations(
+    strains: Array, local: Array, gradient: Array, coordinates: Array, section: Array
+) -> None:
     """A quadratic rotation along each side, sized so that the side acts as a Timoshenko beam."""
     sides, shears = _side_shears(local)
     squared = (sides**2).sum(-1)
     direction, stretch = unit(sides), _along_sides(sides) / squared[..., None] * [1, 1, 2]
-    bending = section[:, 3:6, 3:6] - section[:, 3:6, :3] @ np.linalg.solve(section[:, :3, :3], section[:, :3, 3:6])
+    bending = section[:, 3:6, 3:6] - section[:, 3:6, :3] @ np.linalg.solve(
+        section[:, :3, :3], section[:, :3, 3:6]
+    )
     rigidity = (stretch @ bending * stretch).sum(-1)
     ratio = 12 * rigidity / ((direction @ section[:, 6:8, 6:8] * direction).sum(-1) * squared)
 
@@ -136,4 +152,6 @@ def _add_edge_rotations(strains: Array, local: Array, gradient: Array, coordinat
     x, y = (sides[:, None, :, i] / squared[:, None] for i in range(2))
     curvature = np.stack([dx * x, dy * y, dy * x + dx * y], axis=2)
     strains[..., 3:6, :] += curvature @ (-1.5 / (1 + ratio)[..., None] * shears)[:, None]
-    strains[..., 6:8, :] = (first * next_slopes - second * slopes) @ ((ratio / (1 + ratio))[..., None] * shears)[:, None]
+    strains[..., 6:8, :] = (first * next_slopes - second * slopes) @ (
+        (ratio / (1 + ratio))[..., None] * shears
+    )[:, None]

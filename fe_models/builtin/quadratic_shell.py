@@ -36,7 +36,9 @@ def _scheme(nodes: int) -> tuple[Array, Array, Array, Array]:
 
     gauss, weights = triangle_rule(4)
     sides = (np.roll(NODES[3], -1, axis=0) - NODES[3]).repeat(2, axis=0)
-    points = np.vstack([gauss, NODES[3].repeat(2, axis=0) + sides * (0.5 + np.tile([-1, 1], 3)[:, None] / 12**0.5)])
+    points = np.vstack(
+        [gauss, NODES[3].repeat(2, axis=0) + sides * (0.5 + np.tile([-1, 1], 3)[:, None] / 12**0.5)]
+    )
     linear = monomials(points, [(0, 0), (1, 0), (0, 1)])[0]
     r, s = points.T
     whirl = np.stack([s, -r], axis=1)[..., None] * points[:, None]  # completes the edge element of order two
@@ -50,7 +52,12 @@ def _scheme(nodes: int) -> tuple[Array, Array, Array, Array]:
         return np.asarray(basis[: 6 * count] @ np.linalg.solve(matched @ basis, matched))
 
     membrane = tie(np.kron(linear, np.eye(3)), np.column_stack([sides**2, sides.prod(1)]))
-    return points, weights, membrane, tie(np.hstack([np.kron(linear, np.eye(2)), whirl.reshape(-1, 2)]), sides)
+    return (
+        points,
+        weights,
+        membrane,
+        tie(np.hstack([np.kron(linear, np.eye(2)), whirl.reshape(-1, 2)]), sides),
+    )
 
 
 def _bubble(nodes: int, points: Array) -> Array:
@@ -73,7 +80,9 @@ def quadratic_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     tangents = geometry[1:, None] @ xyz  # (2, elements, points, 3)
     director, *director_slopes = geometry[:, None] @ normals
     area = np.cross(*tangents[:, :, :gauss])
-    if (bad := (np.concatenate([area, at_nodes], axis=1) @ mesh.vectors[rows, :, None] <= 0).any(axis=(1, 2))).any():
+    if (
+        bad := (np.concatenate([area, at_nodes], axis=1) @ mesh.vectors[rows, :, None] <= 0).any(axis=(1, 2))
+    ).any():
         raise InputError(f"{mesh.name_elements(rows[bad])}: inverted by a midside node; mend the mesh there")
 
     functions = np.concatenate([geometry, _bubble(nodes, points)[..., None]], axis=-1)
@@ -88,14 +97,18 @@ def quadratic_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     def tilted(vector: Array, slope: int) -> Array:
         """``vector`` dotted with a derivative of the director's change."""
         terms = np.zeros((*vector.shape[:2], nodes + 1, 6))
-        terms[..., 3:] = functions[slope, : vector.shape[1], :, None] * np.cross(arms[:, None], vector[:, :, None])
+        terms[..., 3:] = functions[slope, : vector.shape[1], :, None] * np.cross(
+            arms[:, None], vector[:, :, None]
+        )
         return terms
 
     def curved(a: int, b: int) -> Array:
         return np.asarray(tilted(tangents[a, :, :gauss], b + 1) + moved(director_slopes[a][:, :gauss], b + 1))
 
     def tied(tying: Array, *components: Array) -> Array:
-        return (tying @ np.stack(components, 2).reshape(count, tying.shape[1], -1)).reshape(count, gauss, -1, size)
+        return np.asarray(tying @ np.stack(components, 2).reshape(count, tying.shape[1], -1)).reshape(
+            count, gauss, -1, size
+        )
 
     size, (g1, g2) = 6 * nodes + 6, tangents
     membrane = tied(tie_membrane, moved(g1, 1), moved(g2, 2), moved(g1, 2) + moved(g2, 1))
@@ -114,7 +127,9 @@ def quadratic_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
     strains = np.concatenate(parts, axis=2)
     used = np.r_[:36, 39:42] if nodes == 6 else np.arange(size)  # a triangle's bubble only rotates
     weights = weights * jacobian
-    stiffness = shell.integrate(strains[..., used], shell.section_matrix(model, rows, frames, mesh.sizes[rows]), weights)
+    stiffness = shell.integrate(
+        strains[..., used], shell.section_matrix(model, rows, frames, mesh.sizes[rows]), weights
+    )
     spin = arms[:, -1, :, None] * arms[:, -1, None]  # the bubble's turn about the normal acts on nothing
     stiffness[:, -3:, -3:] += spin * np.einsum("eii->e", stiffness[:, -3:, -3:])[:, None, None]
     products = functions[0, :gauss].T * weights[:, None] @ functions[0, :gauss]

@@ -34,7 +34,9 @@ def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = Fal
             rows, m = space.active[done], len(basis.values)
             values[rows], modal[rows] = found[done], vectors[done, ..., :m]
             shapes[rows] = space.read(vectors, done)
-            rest[rows] = (vectors[done, ..., m:] @ space.mass[done, None, m:, m:] * vectors[done, ..., m:]).sum(-1)
+            rest[rows] = (
+                vectors[done, ..., m:] @ space.mass[done, None, m:, m:] * vectors[done, ..., m:]
+            ).sum(-1)
             # A mode that lost its identity may have a better partner outside this space.
             own = modal[rows][..., basis.wanted] ** 2
             converged[rows] = (np.maximum(own.sum(-1), own.max(-1)) > rest[rows]).all(axis=(1, 2))
@@ -64,11 +66,16 @@ class _Space:
 
     def __init__(self, basis: Basis, blocks: list[tuple[Array, Block]], count: int) -> None:
         self.basis, self.active, self.count = basis, np.arange(count), count
-        self.dofs, self.real, self.stiffness_change, self.mass_change = patch_matrices(blocks, count, len(basis.vectors) // 6)
+        self.dofs, self.real, self.stiffness_change, self.mass_change = patch_matrices(
+            blocks, count, len(basis.vectors) // 6
+        )
         self.on_patch = basis.vectors[self.dofs].mT  # (families, vectors, patch dofs)
         self.mass = np.tile(np.eye(len(basis.values)), (count, 1, 1))
         self.stiffness = self.mass * basis.values
-        self.changes = [self._apply(c, self.on_patch) @ self.on_patch.mT for c in (self.stiffness_change, self.mass_change)]
+        self.changes = [
+            self._apply(c, self.on_patch) @ self.on_patch.mT
+            for c in (self.stiffness_change, self.mass_change)
+        ]
         # Per step: (families, 2 * modes, dofs) loads then inertia forces, and (families, modes, probes).
         self.forces: list[Array] = []
         self.at_probes: list[Array] = []
@@ -80,7 +87,9 @@ class _Space:
             return np.zeros(motions.shape)
         padded = np.zeros((self.count, *motions.shape[:0:-1]))
         padded[self.active] = motions.mT
-        return np.asarray((change @ padded.reshape(-1, motions.shape[1])).reshape(padded.shape)[self.active].mT)
+        return np.asarray(
+            (change @ padded.reshape(-1, motions.shape[1])).reshape(padded.shape)[self.active].mT
+        )
 
     def solve(self, scales: Array) -> tuple[Array, Array]:
         """Eigenvalues (families, severities, modes) and their mass-normalised coordinates in the space."""
@@ -118,7 +127,10 @@ class _Space:
         flat = loads.reshape(count * modes, -1)
         flat -= flat @ basis.vectors @ basis.inertia.T
         response = basis.outside(basis.structure.deflect(np.ascontiguousarray(flat.T)))
-        motions, inertia, seen = (a.T.reshape(count, modes, -1) for a in (response, basis.structure.mass @ response, basis.reader @ response))
+        motions, inertia, seen = (
+            a.T.reshape(count, modes, -1)
+            for a in (response, basis.structure.mass @ response, basis.reader @ response)
+        )
         energy = loads @ motions.mT
         norms, axes = np.linalg.eigh(energy)
         useful = norms > np.maximum(1e-3, 1e-9 * norms[:, -1:])
@@ -133,20 +145,28 @@ class _Space:
         overlaps = np.zeros((2, count, m + len(self.forces) * modes, modes))
         for step, (forces, slots) in enumerate(zip(self.forces, self.slots)):
             for rows, stored in _views(forces, slots):
-                overlaps[:, rows, m + step * modes : m + (step + 1) * modes] = np.split(stored @ motions[rows].mT, 2, 1)
+                overlaps[:, rows, m + step * modes : m + (step + 1) * modes] = np.split(
+                    stored @ motions[rows].mT, 2, 1
+                )
         overlaps = overlaps @ turn.mT
-        overlaps[0, :, -modes:] += np.eye(modes) * ~useful[:, None]  # a dropped correction is a massless dummy
+        overlaps[0, :, -modes:] += (
+            np.eye(modes) * ~useful[:, None]
+        )  # a dropped correction is a massless dummy
         self.stiffness, self.mass = _bordered(self.stiffness, overlaps[0]), _bordered(self.mass, overlaps[1])
         new = turn @ np.take_along_axis(motions, self.dofs[:, None], axis=-1)
         self.on_patch = np.concatenate([self.on_patch, new], axis=1)
         changes = zip(self.changes, (self.stiffness_change, self.mass_change))
-        self.changes = [_bordered(old, self.on_patch @ self._apply(change, new).mT) for old, change in changes]
+        self.changes = [
+            _bordered(old, self.on_patch @ self._apply(change, new).mT) for old, change in changes
+        ]
         return np.asarray(np.einsum("fii->fi", energy).max(1))
 
     def read(self, vectors: Array, which: Array) -> Array:
         """(families, severities, modes, probes) for the active families in the mask ``which``."""
         m, chosen = len(self.basis.values), vectors[which]
-        corrections = np.concatenate([seen[slots[which]] for seen, slots in zip(self.at_probes, self.slots)], axis=1)
+        corrections = np.concatenate(
+            [seen[slots[which]] for seen, slots in zip(self.at_probes, self.slots)], axis=1
+        )
         return np.asarray(chosen[..., :m] @ self.basis.at_probes + chosen[..., m:] @ corrections[:, None])
 
     def keep(self, mask: Array) -> None:

@@ -36,7 +36,9 @@ class BuiltinSolver(Solver):
     def __init__(self, model: Model, workers: int | None = None) -> None:
         if model.source is not None and model.source.unsupported:
             found = "; ".join(model.source.unsupported)
-            raise InputError(f'{model.source.path}: the bundled solver cannot represent {found}. Use solver = "mapdl"')
+            raise InputError(
+                f'{model.source.path}: the bundled solver cannot represent {found}. Use solver = "mapdl"'
+            )
         check_model(model)
         super().__init__(model)
         self.workers, self.solved_in_full = workers, 0
@@ -74,7 +76,11 @@ class BuiltinSolver(Solver):
     def effort(self, scenario: Scenario, probes: Probes) -> float:
         nodes, damage = len(self.model.mesh.points), scenario.damage
         output = len(probes.nodes) / 5e5
-        if len(damage) == 1 and isinstance(damage[0], StiffnessLoss) and len(damage[0].elements.ids or ()) == 1:
+        if (
+            len(damage) == 1
+            and isinstance(damage[0], StiffnessLoss)
+            and len(damage[0].elements.ids or ()) == 1
+        ):
             return max(1 / 250 if nodes >= LARGE else 1 / 64, output)
         return max(1 / 64, nodes / 8e4, output)
 
@@ -93,10 +99,13 @@ class BuiltinSolver(Solver):
         return [
             result
             for i, family in enumerate(families)
-            for result in solved.get(i) or (self.solve_in_full(scenario, modes, probes) for scenario in family)
+            for result in solved.get(i)
+            or (self.solve_in_full(scenario, modes, probes) for scenario in family)
         ]
 
-    def _reanalyse(self, basis: Basis, changes: Changes, pending: Array) -> Iterator[tuple[Array, Reanalysed]]:
+    def _reanalyse(
+        self, basis: Basis, changes: Changes, pending: Array
+    ) -> Iterator[tuple[Array, Reanalysed]]:
         """Try the cheapest method first, and each later one on whatever the caller leaves ``pending``."""
         nodes = len(self.model.mesh.points)
         if nodes >= LARGE and changes.single.sum() >= 8:
@@ -104,23 +113,37 @@ class BuiltinSolver(Solver):
                 woodbury = self._woodbury = self._woodbury or Woodbury(basis)
             for owner, block in changes.blocks:
                 if (mine := changes.single[owner] & ~basis.structure.is_linked[block.nodes].any(1)).any():
-                    yield owner[mine], woodbury.reanalyse(type(block)(*(a[mine] for a in block)), changes.scales[owner[mine]])
+                    yield (
+                        owner[mine],
+                        woodbury.reanalyse(
+                            type(block)(*(a[mine] for a in block)), changes.scales[owner[mine]]
+                        ),
+                    )
         for row in np.flatnonzero(pending & changes.scaled) if nodes >= LARGE else ():
             with self._lock:
                 condensation = self._condensation = self._condensation or Condensation(basis)
             with suppress(np.linalg.LinAlgError):
-                if found := condensation.reanalyse(changes.blocks_of(np.array([row])), changes.scales[row], self.rough):
+                if found := condensation.reanalyse(
+                    changes.blocks_of(np.array([row])), changes.scales[row], self.rough
+                ):
                     yield np.array([row]), found
         rows, step = np.flatnonzero(pending), max(1, 500_000 // (nodes * len(basis.wanted)))
         for start in range(0, len(rows), step):
             with suppress(np.linalg.LinAlgError):  # too near a mechanism; the full solve will say
-                yield rows[start : start + step], ritz.reanalyse(basis, changes, rows[start : start + step], self.rough)
+                yield (
+                    rows[start : start + step],
+                    ritz.reanalyse(basis, changes, rows[start : start + step], self.rough),
+                )
 
     def _basis(self, modes: Array, probes: Probes) -> Basis:
         key = modes.tobytes(), probes.nodes.tobytes(), probes.directions.tobytes()
         with self._lock:
             if self._setup is None or self._setup[0] != key:
-                self._setup, self._woodbury, self._condensation = (key, Basis(self._lanczos, modes, probes)), None, None
+                self._setup, self._woodbury, self._condensation = (
+                    (key, Basis(self._lanczos, modes, probes)),
+                    None,
+                    None,
+                )
             return self._setup[1]
 
     def solve_in_full(self, scenario: Scenario, modes: Array, probes: Probes) -> Modes:
@@ -137,7 +160,10 @@ class BuiltinSolver(Solver):
             raise InputError(f"scenario {scenario.name!r} leaves {error}") from None
         self.solved_in_full += 1
         count = int(modes.max()) + 1
-        reference, hertz = intact.mass @ self._modes(count).vectors[:, modes], _hertz(self._modes(count).values[modes])
+        reference, hertz = (
+            intact.mass @ self._modes(count).vectors[:, modes],
+            _hertz(self._modes(count).values[modes]),
+        )
         while True:
             count = 2 * count + 2
             values, vectors = lanczos.lowest(count)
@@ -145,11 +171,17 @@ class BuiltinSolver(Solver):
             chosen = follow(overlap, hertz)
             own = overlap[np.arange(len(modes)), chosen]
             unseen = 1 - (overlap**2).sum(1) - ((reference.T @ lanczos.structure.rigid) ** 2).sum(1)
-            if (subspace_mac(overlap[:, chosen], hertz) >= unseen).all() or len(values) < count or count > 8 * (modes.max() + 4):
+            if (
+                (subspace_mac(overlap[:, chosen], hertz) >= unseen).all()
+                or len(values) < count
+                or count > 8 * (modes.max() + 4)
+            ):
                 break
         vectors = vectors[:, chosen] * np.where(own < 0, -1, 1)
         shapes = vectors.T.reshape(len(modes), -1, 6)
-        mac = subspace_mac((overlap[:, chosen] / np.sqrt((vectors * (intact.mass @ vectors)).sum(0))).T, hertz)
+        mac = subspace_mac(
+            (overlap[:, chosen] / np.sqrt((vectors * (intact.mass @ vectors)).sum(0))).T, hertz
+        )
         return Modes(_hertz(values[chosen]), probes.read(shapes), rms_translation(damaged, shapes), mac)
 
 

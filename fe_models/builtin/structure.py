@@ -33,7 +33,9 @@ class Structure:
         rows = np.flatnonzero(model.present)
         blocks = threaded(lambda part: element_block(model, rows[part]), batches(mesh, rows))
         connections = connection_blocks(mesh, model.springs, model.masses)
-        stiffness, self.mass, self.graph = assemble((b for part in (blocks, connections) for b in part), len(mesh.points))
+        stiffness, self.mass, self.graph = assemble(
+            (b for part in (blocks, connections) for b in part), len(mesh.points)
+        )
         if not self.mass.nnz:
             raise InputError("the model has no mass; give the materials a density")
         self.solved = eliminate(mesh, model.links, model.fixed)
@@ -54,7 +56,9 @@ class Structure:
             raise self._mechanism((diagonal <= 0).astype(float))
         if rigid.shape[1]:  # a statically determinate support makes a free structure factorable
             held = qr((rigid * np.sqrt(diagonal)[:, None]).T, pivoting=True, mode="r")[1][: rigid.shape[1]]
-            reduced = sparse.csr_array(reduced + sparse.csr_array((diagonal[held], (held, held)), shape=reduced.shape))
+            reduced = sparse.csr_array(
+                reduced + sparse.csr_array((diagonal[held], (held, held)), shape=reduced.shape)
+            )
         self.diagonal = reduced.diagonal()
         try:
             self.factor = Cholesky(reduced, fronts)
@@ -91,7 +95,9 @@ class Structure:
 
     @property
     def _point_masses(self) -> tuple[Array, Array]:
-        return np.array([p.node for p in self.model.masses], int), np.array([p.mass for p in self.model.masses])
+        return np.array([p.node for p in self.model.masses], int), np.array(
+            [p.mass for p in self.model.masses]
+        )
 
     @cached_property
     def is_linked(self) -> Array:
@@ -143,7 +149,12 @@ class Structure:
 
     def _parts(self, used: Array) -> list[Array]:
         """The nodes of each connected part that holds any of the ``used`` nodes, smallest first."""
-        ties = [(dof // 6, other // 6) for link in self.model.links for dof, *rest in link.equations for other in rest]
+        ties = [
+            (dof // 6, other // 6)
+            for link in self.model.links
+            for dof, *rest in link.equations
+            for other in rest
+        ]
         ends = np.reshape(ties, (-1, 2)).astype(int).T
         joined = self.graph + sparse.csr_array((np.ones(len(ties)), tuple(ends)), shape=self.graph.shape)
         labels = connected_components(joined, directed=False)[1]
@@ -179,7 +190,9 @@ class Structure:
         """Unknowns of one node are eliminated together, unless they never interact, as a flat plate's
         membrane and bending do not."""
         part = connected_components(reduced, directed=False)[1]
-        groups, group = np.unique(part.astype(int) * len(self.model.mesh.points) + dofs // 6, return_inverse=True)
+        groups, group = np.unique(
+            part.astype(int) * len(self.model.mesh.points) + dofs // 6, return_inverse=True
+        )
         entries = expand.tocoo()
         shape = self.graph.shape[0], len(groups)
         reach = sparse.csr_array((np.ones(entries.nnz), (entries.row // 6, group[entries.col])), shape=shape)

@@ -42,7 +42,9 @@ class Woodbury:
         """The residual response to harmonic loads, as coefficients of the powers of the eigenvalue."""
         series = [self.basis.residual(loads)]
         for _ in range(terms - 1):
-            series.append(self.basis.outside(self.basis.structure.deflect(self.basis.structure.mass @ series[-1])))
+            series.append(
+                self.basis.outside(self.basis.structure.deflect(self.basis.structure.mass @ series[-1]))
+            )
         return series
 
     def _powers(self, values: Array, terms: int) -> Array:
@@ -60,12 +62,16 @@ class Woodbury:
         carried = rigid_transfer(points[:, 1:] - points[:, :1]).reshape(count, -1, 6)
         identity = np.eye(carried.shape[1])
         relative = np.concatenate([-carried, np.broadcast_to(identity, (count, *identity.shape))], axis=-1)
-        modal, update, trials = (relative @ table[dofs] for table in (basis.vectors, basis.update, self.trials))
+        modal, update, trials = (
+            relative @ table[dofs] for table in (basis.vectors, basis.update, self.trials)
+        )
         whole = relative @ self._flexibility(dofs) @ relative.mT
         residual = whole - modal @ update.mT - update @ modal.mT
 
         change = block.stiffness[:, None, 6:, 6:] * scales[..., None, None]
-        forces = np.linalg.solve(identity + change @ residual[:, None], change @ np.dstack([modal, trials])[:, None])
+        forces = np.linalg.solve(
+            identity + change @ residual[:, None], change @ np.dstack([modal, trials])[:, None]
+        )
         values, mixes = np.linalg.eigh(np.diag(basis.values) + modal.mT[:, None] @ forces[..., :m])
         values, mixes = basis.follow(values[..., basis.rigid :], mixes.mT[..., basis.rigid :, :])
         loads = -mixes @ forces[..., :m].mT  # (elements, severities, modes, relative dofs)
@@ -74,7 +80,9 @@ class Woodbury:
         rest = (sampled**2).sum(-1)
         error = values[..., None] * sampled @ forces[..., m:].mT
         error_energy, energy = ((f @ whole[:, None] * f).sum(-1) for f in (error, loads))
-        good = (rest < VALUE_TOLERANCE) & (error_energy <= SHAPE_TOLERANCE**2 * np.abs(energy) + 1e-20 * values)
+        good = (rest < VALUE_TOLERANCE) & (
+            error_energy <= SHAPE_TOLERANCE**2 * np.abs(energy) + 1e-20 * values
+        )
         converged = (good & (values < self.cutoff / 2)).all(axis=(1, 2))
         shapes = mixes @ basis.at_probes
         if converged.any():
@@ -95,12 +103,24 @@ class Woodbury:
         if self.influence is not None:
             terms, probes = self.influence.shape[1:]
             series = loads @ self.influence[dofs].reshape(len(dofs), 1, -1, terms * probes)
-            return np.asarray((self._powers(values, terms)[..., None, :] @ series.reshape(*values.shape, terms, -1))[..., 0, :])
+            return np.asarray(
+                (self._powers(values, terms)[..., None, :] @ series.reshape(*values.shape, terms, -1))[
+                    ..., 0, :
+                ]
+            )
         cases = np.arange(values.size).reshape(*values.shape, 1)
-        rows, response = np.broadcast_to(dofs[:, None, None], loads.shape), np.empty((values.size, self.basis.reader.shape[0]))
+        rows, response = (
+            np.broadcast_to(dofs[:, None, None], loads.shape),
+            np.empty((values.size, self.basis.reader.shape[0])),
+        )
         powers = self._powers(values.ravel(), self.terms)
         for part in np.array_split(np.arange(values.size), 1 + values.size // 49):
             spread = np.zeros((len(self.unknown), len(part)))
-            spread[rows.reshape(cases.size, -1)[part], (part - part[0])[:, None]] = loads.reshape(cases.size, -1)[part]
-            response[part] = sum(self.basis.reader @ term * powers[part, k] for k, term in enumerate(self._series(spread, self.terms))).T  # type: ignore[union-attr]
+            spread[rows.reshape(cases.size, -1)[part], (part - part[0])[:, None]] = loads.reshape(
+                cases.size, -1
+            )[part]
+            response[part] = sum(
+                self.basis.reader @ term * powers[part, k]
+                for k, term in enumerate(self._series(spread, self.terms))
+            ).T  # type: ignore[union-attr]
         return response.reshape(*values.shape, -1)

@@ -1,6 +1,7 @@
 """The meshes of the built-in studies, in metres."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,7 +46,9 @@ def lanl() -> Mesh:
     levels, corners = 0.177 * np.arange(4), [(0, 0), (0.305, 0), (0.305, 0.305), (0, 0.305)]
     cell, square = plate(0.305, 0.305, 4, 4)
     columns = {
-        f"column_{storey}{letter}": [line((x, y, levels[storey - 1] + 0.0125), (x, y, levels[storey] - 0.0125), 6)]
+        f"column_{storey}{letter}": [
+            line((x, y, levels[storey - 1] + 0.0125), (x, y, levels[storey] - 0.0125), 6)
+        ]
         for storey in (1, 2, 3)
         for letter, (x, y) in zip("abcd", corners)
     }
@@ -65,7 +68,7 @@ def tower() -> Mesh:
     signs = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
     joints = [np.column_stack([signs * (2 - 1.4 * z / 24), np.full(4, z)]) for z in heights]
     sets: dict[str, list[Part]] = {"legs": [], "braces": [], "struts": []}
-    for low, high in zip(joints, joints[1:]):
+    for low, high in pairwise(joints):
         for corner in range(4):
             sets["legs"].append(line(low[corner], high[corner], 3))
             sets["braces"] += [line(low[corner], high[corner - 1], 1), line(low[corner - 1], high[corner], 1)]

@@ -15,11 +15,16 @@ _LAYOUTS = {  # node positions in a cell of the grid, in halves
     "quad": [[(0, 0), (2, 0), (2, 2), (0, 2)]],
     "quad8": [[(0, 0), (2, 0), (2, 2), (0, 2), (1, 0), (2, 1), (1, 2), (0, 1)]],
     "triangle": [[(0, 0), (2, 0), (2, 2)], [(0, 0), (2, 2), (0, 2)]],
-    "triangle6": [[(0, 0), (2, 0), (2, 2), (1, 0), (2, 1), (1, 1)], [(0, 0), (2, 2), (0, 2), (1, 1), (1, 2), (0, 1)]],
+    "triangle6": [
+        [(0, 0), (2, 0), (2, 2), (1, 0), (2, 1), (1, 1)],
+        [(0, 0), (2, 2), (0, 2), (1, 1), (1, 2), (0, 1)],
+    ],
 }
 
 
-def surface(place: Callable[[Array, Array], Sequence[ArrayLike]], us: ArrayLike, vs: ArrayLike, cell: str = "quad") -> Part:
+def surface(
+    place: Callable[[Array, Array], Sequence[ArrayLike]], us: ArrayLike, vs: ArrayLike, cell: str = "quad"
+) -> Part:
     """Cells between the grid lines ``us`` and ``vs``, mapped to x, y and z by ``place(u, v)``."""
     layout = np.array(_LAYOUTS[cell]) / 2
     u, v = (np.asarray(lines, float) for lines in (us, vs))
@@ -30,7 +35,9 @@ def surface(place: Callable[[Array, Array], Sequence[ArrayLike]], us: ArrayLike,
 
 
 def plate(length: float, width: float, along: int, across: int, cell: str = "quad") -> Part:
-    return surface(lambda x, y: (x, y, 0), np.linspace(0, length, along + 1), np.linspace(0, width, across + 1), cell)
+    return surface(
+        lambda x, y: (x, y, 0), np.linspace(0, length, along + 1), np.linspace(0, width, across + 1), cell
+    )
 
 
 def line(start: ArrayLike, end: ArrayLike, count: int, cell: str = "line") -> Part:
@@ -45,7 +52,9 @@ def join(*parts: Part, **named: Sequence[Part]) -> Mesh:
     points = np.vstack([xyz.reshape(-1, 3) for _, xyz in cells])
     keys = np.round(points / np.ptp(points) * 1e7 + 0.123)
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    nodes = np.split(np.argsort(np.argsort(first))[inverse.ravel()], np.cumsum([xyz.size // 3 for _, xyz in cells]))
+    nodes = np.split(
+        np.argsort(np.argsort(first))[inverse.ravel()], np.cumsum([xyz.size // 3 for _, xyz in cells])
+    )
     mesh = Mesh.from_cells(points[np.sort(first)], [(cell, rows) for (cell, _), rows in zip(cells, nodes)])
     counts = np.cumsum([sum(len(xyz) for _, xyz in group) for group in groups.values()])
     return replace(mesh, element_sets=dict(zip(named, np.split(np.arange(len(mesh.cells)), counts)[1:])))

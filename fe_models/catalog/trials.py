@@ -1,6 +1,18 @@
 """Small models on which two solvers can be compared. They use what a deck is likeliest to get wrong."""
 
-from fe_models import ALL, BeamSection, Crack, Material, Model, Ply, Scenario, Selector, ShellSection, StiffnessLoss, profile
+from fe_models import (
+    ALL,
+    BeamSection,
+    Crack,
+    Material,
+    Model,
+    Ply,
+    Scenario,
+    Selector,
+    ShellSection,
+    StiffnessLoss,
+    profile,
+)
 from fe_models.catalog.shapes import join, line, plate
 
 STEEL, ROOT = Material(2.1e11, 0.3, 7850), Selector(x=0.0)
@@ -16,7 +28,11 @@ def beam() -> tuple[Model, Scenario]:
     ]
     for start, section in enumerate(sections):
         model = model.with_beams(Selector(x=(start, start + 1)), section, (0, 1, 0))
-    model = model.with_support(ROOT).with_mass(Selector(x=3.0), 1.0).with_spring("prop", Selector(x=2.0), {"uz": 2e3})
+    model = (
+        model.with_support(ROOT)
+        .with_mass(Selector(x=3.0), 1.0)
+        .with_spring("prop", Selector(x=2.0), {"uz": 2e3})
+    )
     return model, Scenario("damaged", [Crack((0.25, 0, 0), 0.5), StiffnessLoss(Selector(x=(1.0, 1.3)), 0.4)])
 
 

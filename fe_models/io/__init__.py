@@ -13,7 +13,9 @@ from fe_models.text import reading
 __all__ = ["read_mesh", "write_mesh"]
 
 # meshio misreads the sets or the numbers of these formats, so their text has readers of its own.
-READERS = {".inp": read_abaqus, ".msh": read_gmsh} | dict.fromkeys((".bdf", ".nas", ".fem", ".dat"), read_nastran)
+READERS = {".inp": read_abaqus, ".msh": read_gmsh} | dict.fromkeys(
+    (".bdf", ".nas", ".fem", ".dat"), read_nastran
+)
 
 
 def read_mesh(path: str | Path) -> Mesh:

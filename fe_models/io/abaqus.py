@@ -31,7 +31,9 @@ def read_abaqus(path: Path) -> Mesh:
         parts[keyword] += 1
         moved = keyword == "INSTANCE" and any(float(value) for row in rows for value in row)
         if keyword in GENERATORS or moved or (keyword in ("PART", "INSTANCE") and parts[keyword] > 1):
-            raise InputError(f"*{keyword} places nodes in a way that is not read; write a flat file, without parts")
+            raise InputError(
+                f"*{keyword} places nodes in a way that is not read; write a flat file, without parts"
+            )
         if keyword in JOINTS:
             dropped[f"*{keyword}"] += 1
         elif keyword == "NODE":
@@ -75,7 +77,11 @@ def _blocks(text: str) -> Iterator[tuple[str, dict[str, str], list[list[str]]]]:
             body = re.sub(r", *\n", ",", body)
         rows = [[field.strip() for field in line.rstrip(", \t").split(",")] for line in body.splitlines()]
         pairs = (option.partition("=") for option in options)
-        yield keyword, {k.strip().upper(): v.strip(' "') for k, _, v in pairs}, [row for row in rows if any(row)]
+        yield (
+            keyword,
+            {k.strip().upper(): v.strip(' "') for k, _, v in pairs},
+            [row for row in rows if any(row)],
+        )
 
 
 def _spelling(sets: dict[str, list[int]], name: str) -> str:

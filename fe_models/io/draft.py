@@ -53,7 +53,9 @@ class Draft:
         )
 
     @staticmethod
-    def _block(kind: str, numbers: list[int], rows: list[Sequence[int]], node_ids: Array) -> tuple[str, Array]:
+    def _block(
+        kind: str, numbers: list[int], rows: list[Sequence[int]], node_ids: Array
+    ) -> tuple[str, Array]:
         if (ours := REDUCED.get(kind, kind)) not in KINDS:
             raise InputError(
                 f"{listing('element', numbers)} of type {kind} cannot be used; "

@@ -10,7 +10,16 @@ from fe_models.io.meshio_files import read_with_meshio
 from fe_models.mesh import Mesh
 from fe_models.text import read_text
 
-TYPES = {15: "vertex", 1: "line", 8: "line3", 2: "triangle", 9: "triangle6", 3: "quad", 16: "quad8", 10: "quad9"}
+TYPES = {
+    15: "vertex",
+    1: "line",
+    8: "line3",
+    2: "triangle",
+    9: "triangle6",
+    3: "quad",
+    16: "quad8",
+    10: "quad9",
+}
 TYPES |= {4: "tetra", 11: "tetra10", 5: "hexahedron"}
 DIMENSIONS = {15: 0, 1: 1, 8: 1, 2: 2, 9: 2, 3: 2, 16: 2, 10: 2}
 ENTITIES = ("point", "curve", "surface", "volume")
@@ -29,10 +38,14 @@ def read_gmsh(path: Path) -> Mesh:
         raise InputError("the $Nodes or $Elements section is missing or cut short; save the mesh again")
     named = re.findall(r'^(\d) (\d+) "(.*)"', parts.get("PhysicalNames", ""), re.M)
     names = {(int(dimension), int(group)): name for dimension, group, name in named}
-    rows = {name: (line.split() for line in text.splitlines() if line.strip()) for name, text in parts.items()}
+    rows: dict[str, Rows] = {
+        name: (line.split() for line in text.splitlines() if line.strip()) for name, text in parts.items()
+    }
     draft = Draft()
     first: dict[tuple[int, ...], int] = {}  # 2.2 repeats an element for each group that it is in
-    for kind, number, nodes, groups, entity in (_version_2 if header[1] == b"2.2" else _version_4)(rows, draft):
+    for kind, number, nodes, groups, entity in (_version_2 if header[1] == b"2.2" else _version_4)(
+        rows, draft
+    ):
         if (kept := first.setdefault((kind, entity, *nodes), number)) == number:
             draft.add_cell(TYPES.get(kind, f"gmsh {kind}"), number, nodes)
         dimension = DIMENSIONS.get(kind, 3)

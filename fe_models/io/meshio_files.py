@@ -21,7 +21,9 @@ def read_with_meshio(path: Path) -> Mesh:
             source = meshio.read(path)
         except (Exception, SystemExit) as error:  # meshio exits on a file that it cannot read
             cause = " ".join((said.getvalue() or str(error)).split())[:200]
-            raise InputError(f"meshio cannot read it ({cause}); export it as .vtu or as an ASCII .msh") from None
+            raise InputError(
+                f"meshio cannot read it ({cause}); export it as .vtu or as an ASCII .msh"
+            ) from None
     if "cannot handle" in said.getvalue():
         raise InputError(f"meshio would drop cells ({' '.join(said.getvalue().split())[:200]})")
     draft, count = Draft(), sum(len(block.data) for block in source.cells)
@@ -51,7 +53,7 @@ def read_with_meshio(path: Path) -> Mesh:
 def _sets_in(arrays: dict[str, Array]) -> dict[str, Array]:
     """Formats without sets hold them as arrays: of zeros and ones, of labels, or in meshio's way, where the
     array "a-b" is 0 in the set a, 1 in b and -1 elsewhere."""
-    sets = {}
+    sets: dict[str, Array] = {}
     for name, values in arrays.items():
         if name.startswith("gmsh:") or values.size != len(values):
             continue

@@ -23,18 +23,25 @@ def read_nastran(path: Path) -> Mesh:
         if name == "INCLUDE":
             raise InputError("INCLUDE is not followed; write the bulk data into one file")
         if name in ("GRID", "GRDSET") and int(fields[1] or 0):
-            raise InputError(f"{name} {fields[0]} is in coordinate system {fields[1]}; export in the basic system")
+            raise InputError(
+                f"{name} {fields[0]} is in coordinate system {fields[1]}; export in the basic system"
+            )
         if name == "GRID":
             draft.add_node(int(fields[0]), [_number(field) for field in fields[2:5]])
         elif kind := CELLS.get(name):
-            draft.add_cell(kind, int(fields[0]), [int(f) for f in fields[2 : 2 + NODE_COUNT[KINDS[kind]]] if f])
+            draft.add_cell(
+                kind, int(fields[0]), [int(f) for f in fields[2 : 2 + NODE_COUNT[KINDS[kind]]] if f]
+            )
             draft.element_sets[f"property-{fields[1] or fields[0]}"].append(int(fields[0]))
         elif name == "SET1":
             listed[f"set-{fields[0]}"] = _members([field for field in fields[1:] if field])
         elif OTHER_PARTS.match(name):
             dropped[name] += 1
     refuse(dropped)
-    nodes, elements = set(draft.node_ids), {number for numbers, _ in draft.cells.values() for number in numbers}
+    nodes, elements = (
+        set(draft.node_ids),
+        {number for numbers, _ in draft.cells.values() for number in numbers},
+    )
     for name, members in listed.items():  # the card does not say which of the two it lists
         for sets, known in (draft.node_sets, nodes), (draft.element_sets, elements):
             if found := sorted(members & known):

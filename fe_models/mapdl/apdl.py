@@ -32,14 +32,22 @@ def commands(text: str) -> Iterator[Command]:
             name, *fields = (field.strip() for field in part.upper().split(","))
             if "=" in name:
                 name, fields = "*SET", [side.strip() for side in part.upper().split("=", 1)]
-            start, rows = at, []
+            start, rows = at, list[list[str]]()
             if name[:4] in BLOCKS:
                 try:
                     rows, at = _block(name[:4], fields, lines, at)
                 except (IndexError, ValueError):
-                    raise InputError(f"line {start}: the {name} is damaged or cut short; write the archive again") from None
+                    raise InputError(
+                        f"line {start}: the {name} is damaged or cut short; write the archive again"
+                    ) from None
             name = name if name == "*ENDDO" else name[:4]
-            yield Command(start, name, fields + [""] * (20 - len(fields)), rows, "\n".join([part.rstrip(), *lines[start:at]]))
+            yield Command(
+                start,
+                name,
+                fields + [""] * (20 - len(fields)),
+                rows,
+                "\n".join([part.rstrip(), *lines[start:at]]),
+            )
 
 
 def _spans(line: str) -> list[tuple[int, int]]:
@@ -61,7 +69,9 @@ def _cut(line: str, spans: list[tuple[int, int]]) -> list[str]:
 def _block(name: str, fields: list[str], lines: list[str], at: int) -> tuple[list[list[str]], int]:
     """A block's rows of fields, and the line after it."""
     if name == "SECB":
-        return [[f.strip() for f in lines[at + i].split(",")] for i in range(int(fields[0]))], at + int(fields[0])
+        return [[f.strip() for f in lines[at + i].split(",")] for i in range(int(fields[0]))], at + int(
+            fields[0]
+        )
     spans, rows, at = _spans(lines[at]), [], at + 1
     if name == "CMBL":
         numbers: list[str] = []
@@ -77,7 +87,9 @@ def _block(name: str, fields: list[str], lines: list[str], at: int) -> tuple[lis
                 row, size, at = row + _cut(lines[at], more), size + len(more), at + 1
             rows.append(row)
         return rows, at
-    skipped = max(sum(stop - start == spans[0][1] for start, stop in spans[:3]) - 1, 0) if name == "NBLO" else 0
+    skipped = (
+        max(sum(stop - start == spans[0][1] for start, stop in spans[:3]) - 1, 0) if name == "NBLO" else 0
+    )
     while at < len(lines) and re.match(r"\s*(\d|!|$)", lines[at]):
         if lines[at].partition("!")[0].strip():
             rows.append(_cut(lines[at], spans[:1] + spans[1 + skipped :]))
@@ -89,7 +101,9 @@ def _block(name: str, fields: list[str], lines: list[str], at: int) -> tuple[lis
 
 def write(name: str, *fields: object) -> str:
     """One command. Fields are our own labels and numbers, never a user's text."""
-    return ",".join([name, *(repr(float(f) + 0.0) if isinstance(f, float) else str(f) for f in fields)]).rstrip(",")
+    return ",".join(
+        [name, *(repr(float(f) + 0.0) if isinstance(f, float) else str(f) for f in fields)]
+    ).rstrip(",")
 
 
 def label(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fe_models.connections import Link, PointMass, Spring, distributing_link, rigid_link
+from fe_models.connections import Link, PointMass, Spring, distributing_link, nodes_in, rigid_link
 from fe_models.errors import InputError
 from fe_models.laminates import ShellSection
 from fe_models.mapdl import properties
@@ -27,7 +27,9 @@ def is_archive(path: Path) -> bool:
     """Nastran and Abaqus use the suffixes .dat and .inp too."""
     if path.suffix.lower() in (".dat", ".inp", ".mac", ".ans") and path.is_file():
         with path.open("rb") as file:
-            return bool(re.search(rb"(?im)^\s*(/prep7|/batch|nblock)", file.read(200_000).replace(b"\0", b"")))
+            return bool(
+                re.search(rb"(?im)^\s*(/prep7|/batch|nblock)", file.read(200_000).replace(b"\0", b""))
+            )
     return path.suffix.lower() == ".cdb"
 
 
@@ -57,18 +59,31 @@ class Archive:
             try:
                 model = self._connect(self._assign(Model.on(self.mesh)))
             except (LookupError, OverflowError) as error:
-                raise InputError(f"an element's type, nodes or constants are not all defined ({error})") from None
-        counts = (tuple(f"{n} {name}" for name, n in found.items()) for found in (self._unsupported, self._ignored))
+                raise InputError(
+                    f"an element's type, nodes or constants are not all defined ({error})"
+                ) from None
+        counts = (
+            tuple(f"{n} {name}" for name, n in found.items()) for found in (self._unsupported, self._ignored)
+        )
         self.model = replace(model, source=Source(path, hashlib.sha256(text.encode()).hexdigest(), *counts))
 
     @cached_property
     def mesh(self) -> Mesh:
         database = self.database
-        cells = {number: cell_of(database.types[row[1]][0], row[5:]) for number, row in database.elements.items()}
+        cells = {
+            number: cell_of(database.types[row[1]][0], row[5:]) for number, row in database.elements.items()
+        }
         if not any(cells.values()):
-            raise InputError("there are no beam, shell or solid elements; write the meshed model with CDWRITE,DB")
+            raise InputError(
+                "there are no beam, shell or solid elements; write the meshed model with CDWRITE,DB"
+            )
         points = np.array(list(database.nodes.values())).reshape(-1, 6)[:, :3]
-        return numbered_mesh(np.array(list(database.nodes), int), points, {n: c for n, c in cells.items() if c}, database.components)
+        return numbered_mesh(
+            np.array(list(database.nodes), int),
+            points,
+            {n: c for n, c in cells.items() if c},
+            database.components,
+        )
 
     def _node(self, number: int) -> int:
         return int(self.mesh.rows("node", number))
@@ -88,9 +103,13 @@ class Archive:
                 if isinstance(section, ShellSection):
                     if self.database.types[kind][0] == 281:
                         self._check_midsides(rows)
-                    model.axes[rows] = self._material_axes(rows, system) if not section.is_isotropic else (1, 0, 0)
+                    model.axes[rows] = (
+                        self._material_axes(rows, system) if not section.is_isotropic else (1, 0, 0)
+                    )
                 else:
-                    model.axes[rows] = self._y_axes(rows, records) * (-1 if properties.is_turned(section) else 1)
+                    model.axes[rows] = self._y_axes(rows, records) * (
+                        -1 if properties.is_turned(section) else 1
+                    )
             except InputError as cause:
                 name = f"{element_name(self.database.types[kind][0])} elements{f' with {cause}' if str(cause) else ''}"
                 section = ForeignSection(name)
@@ -117,7 +136,9 @@ class Archive:
         if raw is None and kind == 180:
             raw = RawSection("LINK", "", [constants[:1]], control=constants[1:9])
         elif raw is None and kind in (181, 281) and len({t for t in constants[:4] if t}) == 1:
-            raw = RawSection("SHEL", "", [[constants[0], 0, constants[4], 3]], control=[0, 0, 0, constants[5], 0])
+            raw = RawSection(
+                "SHEL", "", [[constants[0], 0, constants[4], 3]], control=[0, 0, 0, constants[5], 0]
+            )
         if raw is None:
             raise InputError("no section")
         if kind in (181, 281):
@@ -128,7 +149,9 @@ class Archive:
         """The element's first side; or the system's x, unless that is within 45 degrees of the normal."""
         mesh = self.mesh
         if not system:
-            a, b, c, d = mesh.points[np.where(mesh.corners[rows] >= 0, mesh.corners[rows], mesh.corners[rows, 2:3])[:, :4].T]
+            a, b, c, d = mesh.points[
+                np.where(mesh.corners[rows] >= 0, mesh.corners[rows], mesh.corners[rows, 2:3])[:, :4].T
+            ]
             return unit(b - a + c - d)
         kind, *place = self.database.systems.get(system, [-1.0])
         if kind not in (0, 1):
@@ -137,7 +160,8 @@ class Archive:
         if kind == 1:
             y = unit(np.cross(z, mesh.centroids[rows] - place[:3]))
             x = np.cross(y, z)
-        return np.where(np.abs((x * unit(mesh.vectors[rows])).sum(1, keepdims=True)) > np.sqrt(0.5), y, x)
+        steep = np.abs((x * unit(mesh.vectors[rows])).sum(1)) > np.sqrt(0.5)
+        return np.asarray(x + steep[:, None] * (y - x))
 
     def _y_axes(self, rows: list[int], records: list[list[int]]) -> Array:
         """An orientation node lies in the local x-z plane. Without one, y is square to the global Z."""
@@ -146,12 +170,20 @@ class Archive:
         y[np.linalg.norm(y, axis=1) < 1e-4] = 0, 1, 0
         for i, row in enumerate(rows):
             if any(further := records[row][5 + (mesh.cells[row] >= 0).sum() :]):
-                y[i] = np.cross(self.database.nodes[[n for n in further if n][-1]][:3] - mesh.points[mesh.cells[row, 0]], x[i])
+                y[i] = np.cross(
+                    self.database.nodes[[n for n in further if n][-1]][:3] - mesh.points[mesh.cells[row, 0]],
+                    x[i],
+                )
         return unit(y)
 
     def _connect(self, model: Model) -> Model:
         database, springs, masses, links = self.database, [], [], self._links(model)
-        named = {number: name for name, (kind, members) in database.components.items() if kind == "ELEM" for number in members}
+        named = {
+            number: name
+            for name, (kind, members) in database.components.items()
+            if kind == "ELEM"
+            for number in members
+        }
         for number in sorted(database.elements.keys() - set(self.mesh.element_ids.tolist())):
             _, kind, real, _, _, *ends = database.elements[number]
             options, constants = database.types[kind], [*database.reals.get(real, []), *[0.0] * 6]
@@ -160,18 +192,35 @@ class Archive:
             if options[0] == 14 and (spring := self._spring(name, nodes, options, constants[0])):
                 springs.append(spring)
                 self.spring_elements.append(number)
-            elif options[0] == 21 and not options[1] and (options[3] == 2 or (options[3] == 0 and len(set(constants[:3])) == 1)):
+            elif (
+                options[0] == 21
+                and not options[1]
+                and (options[3] == 2 or (options[3] == 0 and len(set(constants[:3])) == 1))
+            ):
                 axes = self.node_axes(nodes[0]) if options[2] else np.eye(3)
-                masses.append(PointMass(nodes[0], constants[0], axes.T * constants[3:6] @ axes * (options[3] == 0)))
+                masses.append(
+                    PointMass(nodes[0], constants[0], axes.T * constants[3:6] @ axes * (options[3] == 0))
+                )
             elif options[0] == 184 and options[1] == 1:
                 links.append(rigid_link(self.mesh, name, nodes[0], nodes[1:], range(6)))
             elif options[0] == 184 and options[1] == 0:
                 along = unit(np.subtract(*self.mesh.points[nodes]))
-                links.append(Link(name, ({6 * n + i: s * along[i] for n, s in zip(nodes, (1, -1)) for i in np.flatnonzero(along).tolist()},)))
+                links.append(
+                    Link(
+                        name,
+                        (
+                            {
+                                6 * n + i: s * along[i]
+                                for n, s in zip(nodes, (1, -1))
+                                for i in np.flatnonzero(along).tolist()
+                            },
+                        ),
+                    )
+                )
             else:
                 inert = FAMILY.get(options[0]) in LOAD_CARRIERS and (options[0] == 201 or not any(constants))
                 (self._ignored if inert else self._unsupported)[f"{element_name(options[0])} elements"] += 1
-        tied = [node for part in (*springs, *links) for node in part.nodes] + [point.node for point in masses]
+        tied = nodes_in(springs, links).tolist() + [point.node for point in masses]
         mesh = replace(self.mesh, node_sets={**self.mesh.node_sets, POINTS: np.unique(np.array(tied, int))})
         loose = tuple(replace(link, follows=False, may_repeat=True) for link in links)
         return replace(model, mesh=mesh, springs=tuple(springs), masses=tuple(masses), links=loose)
@@ -193,7 +242,9 @@ class Archive:
         equation: dict[int, float] = defaultdict(float)
         for number, dof, coefficient in terms:
             row = self._node(number)
-            axis = self.node_axes(row)[dof % 3] if any(self.database.nodes[number][3:]) else np.eye(3)[dof % 3]
+            axis = (
+                self.node_axes(row)[dof % 3] if any(self.database.nodes[number][3:]) else np.eye(3)[dof % 3]
+            )
             for i in np.flatnonzero(axis * coefficient).tolist():
                 equation[6 * row + dof // 3 * 3 + i] += coefficient * axis[i]
         return dict(equation)
@@ -204,16 +255,27 @@ class Archive:
         for node, dof in sorted(database.fixed):
             if node not in database.nodes:
                 continue
-            if not any(database.nodes[node][3:]) or all((node, dof // 3 * 3 + i) in database.fixed for i in range(3)):
+            if not any(database.nodes[node][3:]) or all(
+                (node, dof // 3 * 3 + i) in database.fixed for i in range(3)
+            ):
                 model.fixed[self._node(node), dof] = True
             else:
                 links.append(Link(f"D at node {node}", (self._equation([(node, dof, 1.0)]),)))
         for number, terms in database.equations.items():
             links += [Link(f"CE {number}", (equation,)) for equation in [self._equation(terms)] if equation]
         for number, (dof, (first, *rest)) in database.couplings.items():
-            links.append(Link(f"CP {number}", tuple(self._equation([(n, dof, -1), (first, dof, 1)]) for n in rest if n != first)))
+            links.append(
+                Link(
+                    f"CP {number}",
+                    tuple(self._equation([(n, dof, -1), (first, dof, 1)]) for n in rest if n != first),
+                )
+            )
         for command, centre, others, dofs in database.regions:
-            name, row, rows = f"{command} {centre}", self._node(centre), self.mesh.rows("node", [n for n in others if n != centre])
+            name, row, rows = (
+                f"{command} {centre}",
+                self._node(centre),
+                self.mesh.rows("node", [n for n in others if n != centre]),
+            )
             if len(dofs) % 3 and any(any(database.nodes[node][3:]) for node in (centre, *others)):
                 self._unsupported[f"{command} commands on rotated nodes"] += 1
             make = rigid_link if command == "CERIG" else distributing_link

@@ -1,5 +1,6 @@
 """What MAPDL would hold after reading an archive or a Workbench deck, up to its own solution."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,18 +12,32 @@ from fe_models.mesh import MAX_NODES
 DOF_LABELS = ("UX", "UY", "UZ", "ROTX", "ROTY", "ROTZ")
 ATTRIBUTES = {"MAT": 0, "TYPE": 1, "REAL": 2, "SECN": 3, "SEC": 3, "ESYS": 4}
 # Commands that cannot change the modes: output, solution controls, damping, loads and failure criteria.
-INERT = set(
-    """*DEL *DIM *GET *MSG *STA *VWR *CFO *CFC ALPH ANTY AUTO BETA BUCO CNCH CNTR CNVT CEWR CRPL CSCI CUTC DELT DMPO
-    DMPR DMPS DOF EQSL ERES ETCO EXTO FC FCUM FINI IRLF KBC KUSE LNSR MODC MODO MPTE MXPA NCNV NEQI NLDI NLGE NROP
-    NSUB NUMO OUTP OUTR PRED QRDO RESC SAVE SHPP SOLC STAB TBDA TBFI TBIN TBPT TBTE TIME TINT TOFF TREF TUNI XMLO
-    ACEL BF BFE BFEB BFBL BFUN CGLO DCGO DOME F FDEL SF SFE SFEB SFBE SFCO SFGR THEX ESIZ ELIS NLIS CMLI""".split()
+INERT = re.compile(
+    r"\*(DEL|DIM|GET|MSG|STA|VWR|CFO|CFC|ELS)|[/:].*|ALPH|ANTY|AUTO|BETA|BUCO|CDWR|CNCH|CNTR|CNVT|CEWR|CRPL|CSCI|CUTC"
+    r"|DELT|DMP[ORS]|DOF|EQSL|ERES|ETCO|EXTO|FC|FCUM|FINI|IRLF|KBC|KUSE|LNSR|MOD[CO]|MPTE|MXPA|NCNV|NEQI|NLDI|NLGE"
+    r"|NROP|NSUB|NUMO|OUT[PR]|PRED|QRDO|RESC|SAVE|SHPP|SOLC|STAB|TB(DA|FI|IN|PT|TE)|TIME|TINT|TOFF|TREF|TUNI|XMLO"
+    r"|ACEL|BF(E|EB|BL|UN)?|CGLO|DCGO|DOME|F|FDEL|SF(E|EB|BE|CO|GR)?|THEX|ESIZ|[EN]LIS|CMLI|"
 )
 # These would end the run, clear it or send its files elsewhere, so a deck leaves them out.
 WITHHELD = {"/BAT", "/CLE", "/EOF", "/EXI", "/FIL", "/OUT", "/CON", "/FCL", "/FCO", "/CWD", "/ASS", "CDWR"}
 PRELOADS = {"PSTR": "PSTRES", "INIS": "INISTATE", "SLOA": "SLOAD", "PSME": "PSMESH", "PERT": "PERTURB"}
 PRELOADS |= {"OMEG": "OMEGA", "CGOM": "CGOMEGA", "CMOM": "CMOMEGA", "CORI": "CORIOLIS"}
 # Material tables that leave small vibrations as they are.
-INERT_TABLES = {"FCLI", "BISO", "BKIN", "MISO", "KINH", "PLAS", "NLIS", "CHAB", "CREE", "SDAM", "DMGI", "DMGE", "HILL"}
+INERT_TABLES = {
+    "FCLI",
+    "BISO",
+    "BKIN",
+    "MISO",
+    "KINH",
+    "PLAS",
+    "NLIS",
+    "CHAB",
+    "CREE",
+    "SDAM",
+    "DMGI",
+    "DMGE",
+    "HILL",
+}
 Terms = list[tuple[int, int, float]]  # node, degree of freedom in its own axes, coefficient
 
 
@@ -84,12 +99,17 @@ class Database:
             elif name in ("*END", "*ENDDO"):
                 opened = opened[:-1]
             elif name in PRELOADS:
-                if any(value.strip("0.E+-") not in ("", "OFF") for value in command.fields[: 1 if name in ("PSTR", "CORI") else 4]):
+                if any(
+                    value.strip("0.E+-") not in ("", "OFF")
+                    for value in command.fields[: 1 if name in ("PSTR", "CORI") else 4]
+                ):
                     self.preloads[PRELOADS[name]] += 1
                     continue
             elif name in ("/INP", "CDRE"):
-                raise InputError(f"line {command.line} reads another file; write the whole model to one with CDWRITE")
-            elif name in INERT or name[:1] in "/:" or name in ("*ELS", "CDWR"):
+                raise InputError(
+                    f"line {command.line} reads another file; write the whole model to one with CDWRITE"
+                )
+            elif INERT.fullmatch(name):
                 self.loads += name in ("F", "SF", "SFE", "SFEB")
             else:
                 self._follow(command, conditional=bool(opened))
@@ -99,7 +119,9 @@ class Database:
                 raise InputError(f"there are more nodes than the limit of {MAX_NODES:,}")
 
     def _follow(self, command: Command, conditional: bool) -> None:
-        handler: Callable[[list[str], list[list[str]]], None] | None = getattr(self, f"_on_{command.name.strip('*').lower()}", None)
+        handler: Callable[[list[str], list[list[str]]], None] | None = getattr(
+            self, f"_on_{command.name.strip('*').lower()}", None
+        )
         try:
             if command.name in ATTRIBUTES:
                 self._current[ATTRIBUTES[command.name]] = self._whole(command.fields[0])
@@ -112,7 +134,9 @@ class Database:
             if command.name in ("NSEL", "ESEL", "NSLE", "ESLN", "CMSE"):
                 self._selected |= dict.fromkeys(("NODE", "ELEM"))
         except (ValueError, LookupError, OverflowError, StopIteration):
-            raise InputError(f"line {command.line}: cannot read {command.text[:60].splitlines()[0]!r} or its block") from None
+            raise InputError(
+                f"line {command.line}: cannot read {command.text[:60].splitlines()[0]!r} or its block"
+            ) from None
 
     def _number(self, text: str) -> float:
         try:
@@ -140,7 +164,9 @@ class Database:
         return chosen
 
     def _dofs(self, labels: Iterable[str]) -> list[int]:
-        groups = {"ALL": range(6), "UXYZ": range(3), "RXYZ": range(3, 6)} | {k: [i] for i, k in enumerate(DOF_LABELS)}
+        groups = {"ALL": range(6), "UXYZ": range(3), "RXYZ": range(3, 6)} | {
+            k: [i] for i, k in enumerate(DOF_LABELS)
+        }
         return sorted({dof for name in labels for dof in groups.get(name, ())})
 
     # Definitions
@@ -264,9 +290,14 @@ class Database:
     def _on_loca(self, fields: list[str], rows: list[list[str]]) -> None:
         if fields[0] not in ("R5.0", "UNBL"):
             self._system = self._whole(fields[0])
-            self.systems[self._system] = self._numbers([{"CART": "0", "CYLI": "1", "SPHE": "2"}.get(fields[1][:4], fields[1]), *fields[2:8]])
+            self.systems[self._system] = self._numbers(
+                [{"CART": "0", "CYLI": "1", "SPHE": "2"}.get(fields[1][:4], fields[1]), *fields[2:8]]
+            )
         elif fields[1] in ("LOC", "ANG"):
-            system, start = self.systems.setdefault(self._whole(fields[2]), [0.0] * 7), 1 if fields[1] == "LOC" else 4
+            system, start = (
+                self.systems.setdefault(self._whole(fields[2]), [0.0] * 7),
+                1 if fields[1] == "LOC" else 4,
+            )
             system[0], system[start : start + 3] = self._number(fields[3]), self._numbers(fields[4:7])
 
     def _on_csys(self, fields: list[str], rows: list[list[str]]) -> None:
@@ -298,13 +329,18 @@ class Database:
 
     def _on_ce(self, fields: list[str], rows: list[list[str]]) -> None:
         if fields[0] in ("R5.0", "UNBL"):  # a DEFI line opens an equation, and NODE lines hold its terms
-            number, terms = max(self.equations, default=0) + (fields[1] == "DEFI"), fields[2:8] * (fields[1] == "NODE")
+            number, terms = (
+                max(self.equations, default=0) + (fields[1] == "DEFI"),
+                fields[2:8] * (fields[1] == "NODE"),
+            )
         else:
             number, terms = self._set_number(fields[0], self.equations), fields[2:11]
         found = [terms[i : i + 3] for i in range(0, len(terms), 3) if terms[i + 1]]
         if any(name not in DOF_LABELS or self._whole(node) < 0 for node, name, _ in found):
             raise Unfollowed
-        self.equations[number] += [(self._whole(node), DOF_LABELS.index(name), self._number(c)) for node, name, c in found]
+        self.equations[number] += [
+            (self._whole(node), DOF_LABELS.index(name), self._number(c)) for node, name, c in found
+        ]
 
     def _on_cp(self, fields: list[str], rows: list[list[str]]) -> None:
         fields = fields[2:] if fields[0] in ("R5.0", "UNBL") else fields  # an archive counts the nodes first
@@ -322,7 +358,14 @@ class Database:
     def _on_rbe3(self, fields: list[str], rows: list[list[str]]) -> None:
         if fields[3]:
             raise Unfollowed
-        self.regions.append(("RBE3", self._whole(fields[0]), sorted(self._targets("NODE", fields[2])), self._dofs(fields[1:2])))
+        self.regions.append(
+            (
+                "RBE3",
+                self._whole(fields[0]),
+                sorted(self._targets("NODE", fields[2])),
+                self._dofs(fields[1:2]),
+            )
+        )
 
     # Selections
 
@@ -339,14 +382,23 @@ class Database:
         try:
             found = set() if how == "NONE" else set(self._all(kind) if how == "INVE" else find())
             now = found if how in ("S", "", "NONE") else self._targets(kind, "ALL")
-            self._selected[kind] = {"R": now & found, "A": now | found, "U": now - found, "INVE": found - now}.get(how, found)
+            self._selected[kind] = {
+                "R": now & found,
+                "A": now | found,
+                "U": now - found,
+                "INVE": found - now,
+            }.get(how, found)
         except Unfollowed:  # harmless unless something then acts on the selection
             self._selected[kind] = None
 
     def _on_nsel(self, fields: list[str], rows: list[list[str]]) -> None:
         def find() -> Iterable[int]:
             if fields[1] in ("", "NODE"):
-                return self._targets("NODE", fields[3]) if fields[3] in self.components else self._range(fields[3:])
+                return (
+                    self._targets("NODE", fields[3])
+                    if fields[3] in self.components
+                    else self._range(fields[3:])
+                )
             if fields[1] != "LOC" or self._system or fields[2] not in ("X", "Y", "Z"):
                 raise Unfollowed
             low, high = sorted(self._numbers([fields[3], fields[4] or fields[3]]))
@@ -367,7 +419,16 @@ class Database:
         self._select("ELEM", fields[0][:4], find)
 
     def _on_nsle(self, fields: list[str], rows: list[list[str]]) -> None:
-        self._select("NODE", fields[0], lambda: [n for e in self._targets("ELEM", "ALL") & self.elements.keys() for n in self.elements[e][5:] if n])
+        self._select(
+            "NODE",
+            fields[0],
+            lambda: [
+                n
+                for e in self._targets("ELEM", "ALL") & self.elements.keys()
+                for n in self.elements[e][5:]
+                if n
+            ],
+        )
 
     def _on_esln(self, fields: list[str], rows: list[list[str]]) -> None:
         self._selected["ELEM"] = None

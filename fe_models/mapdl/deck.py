@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fe_models.checks import check_model
+from fe_models.connections import nodes_in
 from fe_models.damage import Scenario
 from fe_models.errors import InputError, SolverError
 from fe_models.laminates import ShellSection
@@ -49,9 +50,23 @@ class Deck:
         lines = ["FINISH", "/FCOMP,RST,0", "/NOPR", *self.model, "/GOPR"]
         for i, report in enumerate(self.reports, 1):
             lines += ["EFT_V=-1", *report.commands, f"/COM,EFT-REPORT {i} = %EFT_V%"]
-        lines += ["ALLSEL,ALL", "FINISH", f"/TITLE,{label(self.scenario)}", "/SOLU", "ANTYPE,MODAL,NEW", "NLGEOM,OFF", "PSTRES,OFF"]
-        lines += [write("MODOPT", "LANB", modes, "", "", "", "OFF"), "EQSLV,SPARSE", write("MXPAND", modes, "", "", "NO")]
-        return "\n".join([*lines, "OUTRES,ERASE", "OUTRES,NSOL,ALL", "DMPOPTION,RST,YES", "SOLVE", "FINISH", ""])
+        lines += [
+            "ALLSEL,ALL",
+            "FINISH",
+            f"/TITLE,{label(self.scenario)}",
+            "/SOLU",
+            "ANTYPE,MODAL,NEW",
+            "NLGEOM,OFF",
+            "PSTRES,OFF",
+        ]
+        lines += [
+            write("MODOPT", "LANB", modes, "", "", "", "OFF"),
+            "EQSLV,SPARSE",
+            write("MXPAND", modes, "", "", "NO"),
+        ]
+        return "\n".join(
+            [*lines, "OUTRES,ERASE", "OUTRES,NSOL,ALL", "DMPOPTION,RST,YES", "SOLVE", "FINISH", ""]
+        )
 
     def check(self, output: str) -> None:
         """Turn MAPDL's errors into ours, and make sure that the damage took."""
@@ -62,7 +77,8 @@ class Deck:
             value = reported.get(str(i))
             if value is None or not np.isclose(float(value), expected, rtol=1e-5, atol=0):
                 raise SolverError(
-                    f"the damage of {self.scenario!r} did not take in MAPDL: {what} is {value or 'not reported'}, not {expected:g}"
+                    f"the damage of {self.scenario!r} did not take in MAPDL: "
+                    f"{what} is {value or 'not reported'}, not {expected:g}"
                 )
 
 
@@ -90,11 +106,21 @@ class Decks:
         base = self.archive.model if self.archive else Model.on(damaged.mesh)
         if any(not any(link.name == other.name for other in damaged.links) for link in base.links):
             raise InputError("a link of an archive cannot be removed on MAPDL; state it in the study instead")
-        springs, masses, links = (getattr(damaged, part)[len(getattr(base, part)) :] for part in ("springs", "masses", "links"))
-        model = lowered(replace(damaged, springs=springs, masses=masses, links=links), self.first_node, self.first_element)
+        springs, masses, links = (
+            getattr(damaged, part)[len(getattr(base, part)) :] for part in ("springs", "masses", "links")
+        )
+        model = lowered(
+            replace(damaged, springs=springs, masses=masses, links=links), self.first_node, self.first_element
+        )
         mesh, old = model.mesh, len(base.present)
-        writer = Writer(self.known, max(self.first_node, mesh.node_ids.max() + 1), max(self.first_element, mesh.element_ids.max() + 1))
-        writer.nodes |= {n: point for n, point in zip(mesh.node_ids.tolist(), mesh.points) if n not in self.known.nodes}
+        writer = Writer(
+            self.known,
+            max(self.first_node, mesh.node_ids.max() + 1),
+            max(self.first_element, mesh.element_ids.max() + 1),
+        )
+        writer.nodes |= {
+            n: point for n, point in zip(mesh.node_ids.tolist(), mesh.points) if n not in self.known.nodes
+        }
 
         stands = np.zeros(len(model.present), bool)  # the archive's elements that need no new definition
         stands[:old] = base.present & model.present[:old] & (base.mesh.cells == mesh.cells[:old]).all(1)
@@ -107,22 +133,34 @@ class Decks:
         supports = model.fixed.copy()
         supports[: len(base.fixed)] &= ~base.fixed
         self._refuse_rotated(model, supports)
-        trusses = np.array([getattr(section, "truss", False) for section in model.sections] + [True])[model.section_index]
+        trusses = np.array([getattr(section, "truss", False) for section in model.sections] + [True])[
+            model.section_index
+        ]
         discrete = writer.connections(model, supports, mesh.nodes_of(~trusses))
         if self.archive is None:
             writer.components(mesh, model.present)
         assigned |= {number: (record[0], record[3]) for number, record in writer.elements.items()}
         reports += self._reports(writer, damaged, assigned, discrete)
         opening = [*self.known.text, "FINISH"] if self.archive else []
-        return Deck(name, [*opening, "/PREP7", "ALLSEL,ALL", "CSYS,0", *writer.finished(), *changes, "ALLSEL,ALL"], reports)
+        return Deck(
+            name,
+            [*opening, "/PREP7", "ALLSEL,ALL", "CSYS,0", *writer.finished(), *changes, "ALLSEL,ALL"],
+            reports,
+        )
 
     def _refuse_rotated(self, model: Model, supports: Array) -> None:
-        touched = {node for part in (*model.springs, *model.links) for node in part.nodes}
+        touched = set(nodes_in(model.springs, model.links).tolist())
         touched |= set(np.flatnonzero(supports.any(1) & ~model.fixed.all(1)).tolist())
-        if rotated := [n for n in sorted(touched) if any(self.known.nodes.get(int(model.mesh.node_ids[n]), [])[3:])]:
-            raise InputError(f"{model.mesh.name_nodes(rotated)}: supports and joints cannot be added at rotated nodes")
+        if rotated := [
+            n for n in sorted(touched) if any(self.known.nodes.get(int(model.mesh.node_ids[n]), [])[3:])
+        ]:
+            raise InputError(
+                f"{model.mesh.name_nodes(rotated)}: supports and joints cannot be added at rotated nodes"
+            )
 
-    def _change_archive(self, writer: Writer, base: Model, damaged: Model, rows: Array) -> tuple[list[str], list[Report], Assigned]:
+    def _change_archive(
+        self, writer: Writer, base: Model, damaged: Model, rows: Array
+    ) -> tuple[list[str], list[Report], Assigned]:
         """New properties for the archive's own elements and springs."""
         groups: dict[tuple[int, int], list[int]] = defaultdict(list)
         numbers: dict[tuple[float, ...], tuple[int, int]] = {}
@@ -132,31 +170,54 @@ class Decks:
             if (key := (*record[:4], damaged.section_index[row], *factors)) not in numbers:
                 try:
                     same = damaged.section_index[row] == base.section_index[row]
-                    numbers[key] = writer.weakened(self.known, record, *factors) if same else writer.described(damaged, row)
+                    numbers[key] = (
+                        writer.weakened(self.known, record, *factors)
+                        if same
+                        else writer.described(damaged, row)
+                    )
                 except InputError as error:
-                    raise InputError(f"{base.mesh.name_elements([row])} and others like it: {error}") from None
+                    raise InputError(
+                        f"{base.mesh.name_elements([row])} and others like it: {error}"
+                    ) from None
             groups[numbers[key]].append(int(base.mesh.element_ids[row]))
-        lines, reports, assigned = [], [], {}
+        lines, reports, assigned = [], [], Assigned()
         for (material, section), members in groups.items():
             runs = np.split(np.sort(members), np.flatnonzero(np.diff(np.sort(members)) > 1) + 1)
             lines += ["ESEL,NONE", *(write("ESEL", "A", "ELEM", "", run[0], run[-1]) for run in runs)]
             lines += [write("EMODIF", "ALL", "MAT", material), write("EMODIF", "ALL", "SECNUM", section)]
             assigned |= dict.fromkeys(members, (material, section))
-        for number, before, after in zip(self.archive.spring_elements if self.archive else (), base.springs, damaged.springs):
+        for number, before, after in zip(
+            self.archive.spring_elements if self.archive else (), base.springs, damaged.springs
+        ):
             if (value := float(after.stiffness.sum())) != before.stiffness.sum():
                 lines += ["ESEL,ALL", write("EMODIF", number, "REAL", writer.real([value]))]
                 reports.append(_constant(number, value))
         return lines, reports, assigned
 
-    def _reports(self, writer: Writer, damaged: Model, assigned: Assigned, discrete: list[tuple[int, float]]) -> list[Report]:
+    def _reports(
+        self, writer: Writer, damaged: Model, assigned: Assigned, discrete: list[tuple[int, float]]
+    ) -> list[Report]:
         """One element of each kind of change, asked for through the section as MAPDL's solver would find it."""
         intact, reports = self.model, []
         rows, cracked = intact.changed_elements(damaged), [hinge.element for hinge in damaged.hinges]
-        keys = np.column_stack([damaged.section_index, damaged.stiffness_factor, damaged.mass_factor, np.isin(range(len(intact.present)), cracked)])
+        keys = np.column_stack(
+            [
+                damaged.section_index,
+                damaged.stiffness_factor,
+                damaged.mass_factor,
+                np.isin(range(len(intact.present)), cracked),
+            ]
+        )
         for row in rows[np.unique(keys[rows], axis=0, return_index=True)[1]][:200].tolist():
             number = int(intact.mesh.element_ids[row])
             if not damaged.present[row] or row in cracked:
-                reports.append(Report(f"the presence of element {number}", [write("*GET", "EFT_V", "ELEM", number, "ESEL")], 0))
+                reports.append(
+                    Report(
+                        f"the presence of element {number}",
+                        [write("*GET", "EFT_V", "ELEM", number, "ESEL")],
+                        0,
+                    )
+                )
                 continue
             section, (material, section_number) = damaged.section(row), assigned[number]
             find = [write("*GET", "EFT_M", "ELEM", number, "ATTR", "MAT")]
@@ -164,15 +225,38 @@ class Decks:
                 own = [write("*GET", "EFT_S", "ELEM", number, "ATTR", "SECN")]
                 if isinstance(section, ShellSection):
                     find = [*own, "*GET,EFT_M,SHEL,EFT_S,LAYD,1,MAT"]
-                    reports.append(Report(f"the thickness of element {number}", [*own, "*GET,EFT_V,SHEL,EFT_S,PROP,TTHK"], section.thickness))
-                reports.append(Report(f"the section of element {number}", [*own, "EFT_V=EFT_S"], section_number))
+                    reports.append(
+                        Report(
+                            f"the thickness of element {number}",
+                            [*own, "*GET,EFT_V,SHEL,EFT_S,PROP,TTHK"],
+                            section.thickness,
+                        )
+                    )
+                reports.append(
+                    Report(f"the section of element {number}", [*own, "EFT_V=EFT_S"], section_number)
+                )
             for name in {"EX", "DENS"} & writer.values[material].keys():
-                reports.append(Report(f"{name} of element {number}", [*find, write("*GET", "EFT_V", name, "EFT_M")], writer.values[material][name]))
-        if damaged.hinges or any(getattr(damaged, part) != getattr(intact, part) for part in ("springs", "masses")):
-            reports += [_constant(number, value) for value, number in {value: number for number, value in discrete}.items()][:200]
+                reports.append(
+                    Report(
+                        f"{name} of element {number}",
+                        [*find, write("*GET", "EFT_V", name, "EFT_M")],
+                        writer.values[material][name],
+                    )
+                )
+        if damaged.hinges or any(
+            getattr(damaged, part) != getattr(intact, part) for part in ("springs", "masses")
+        ):
+            reports += [
+                _constant(number, value)
+                for value, number in {value: number for number, value in discrete}.items()
+            ][:200]
         return sorted(reports)
 
 
 def _constant(element: int, value: float) -> Report:
-    commands = ["ESEL,ALL", write("*GET", "EFT_R", "ELEM", element, "ATTR", "REAL"), "*GET,EFT_V,RCON,EFT_R,CONST,1"]
+    commands = [
+        "ESEL,ALL",
+        write("*GET", "EFT_R", "ELEM", element, "ATTR", "REAL"),
+        "*GET,EFT_V,RCON,EFT_R,CONST,1",
+    ]
     return Report(f"the spring or mass of element {element}", commands, value)

@@ -19,7 +19,9 @@ def extract(path: str) -> dict[str, Any]:
     if header["nSector"] > 1:
         return {"refusal": "it holds cyclic results; solve the whole ring, as damage breaks its symmetry"}
     if header["kan"] != 2:
-        return {"refusal": f"it holds {ANALYSES.get(header['kan'], 'other')} results; a modal analysis is needed"}
+        return {
+            "refusal": f"it holds {ANALYSES.get(header['kan'], 'other')} results; a modal analysis is needed"
+        }
     if len(parts) == 1 and header.get("Glbnnod", 0) > header["nnod"]:
         return {"refusal": PART}
     for part in parts:
@@ -36,7 +38,9 @@ def extract(path: str) -> dict[str, Any]:
         "labels": result.result_dof(0),
         "node_ids": np.concatenate([part.mesh.nnum for part in parts]),
         "nodes": np.vstack([np.hstack([part.mesh.nodes, part.mesh.node_angles]) for part in parts]),
-        "elements": json.dumps([[int(row[8]), kinds[row[1]], *row[10:].tolist()] for row in result.mesh.elem]),
+        "elements": json.dumps(
+            [[int(row[8]), kinds[row[1]], *row[10:].tolist()] for row in result.mesh.elem]
+        ),
         "components": json.dumps(components),
     }
 

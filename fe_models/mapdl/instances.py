@@ -23,7 +23,9 @@ class Instances:
         except ImportError:
             raise InputError(f'solver = "mapdl" needs PyMAPDL: {INSTALL}') from None
         if given is not None and not clear:
-            raise InputError("each solve clears the MAPDL instance; save your work in it, then pass clear=True")
+            raise InputError(
+                "each solve clears the MAPDL instance; save your work in it, then pass clear=True"
+            )
         self.pymapdl, self.given, self.own = pymapdl, given, None
         self.is_pool = hasattr(given, "next_available")
         self.folder = TemporaryDirectory(prefix="eft-fe-", ignore_cleanup_errors=True)
@@ -39,9 +41,13 @@ class Instances:
             return
         if self.given is None and self.own is None:
             try:  # attaching instead, as PyMAPDL's environment variables may ask, would clear someone's model
-                self.own = self.pymapdl.launch_mapdl(run_location=self.folder.name, start_instance=True, override=True)
+                self.own = self.pymapdl.launch_mapdl(
+                    run_location=self.folder.name, start_instance=True, override=True
+                )
             except Exception as error:  # the launcher's errors share no base
-                raise SolverError(f"MAPDL did not start ({' '.join(str(error).split())[:300]}); see eft-fe doctor") from None
+                raise SolverError(
+                    f"MAPDL did not start ({' '.join(str(error).split())[:300]}); see eft-fe doctor"
+                ) from None
         yield self.own if self.given is None else self.given
 
     def solve(self, deck: Deck, modes: int) -> ModalResult:
@@ -58,8 +64,12 @@ class Instances:
                     with suppress(errors.MapdlException, ConnectionError):
                         self.given.reconnect_to_mapdl()
             except errors.MapdlException as error:
-                raise SolverError(f"MAPDL failed on {deck.scenario!r}: {' '.join(str(error).split())[:400]}") from None
-        raise SolverError(f"MAPDL dropped {ATTEMPTS} times on {deck.scenario!r} ({cause}); run again to resume")
+                raise SolverError(
+                    f"MAPDL failed on {deck.scenario!r}: {' '.join(str(error).split())[:400]}"
+                ) from None
+        raise SolverError(
+            f"MAPDL dropped {ATTEMPTS} times on {deck.scenario!r} ({cause}); run again to resume"
+        )
 
     def _solve(self, mapdl: Any, deck: Deck, modes: int) -> ModalResult:
         with TemporaryDirectory(dir=self.folder.name) as scratch:

@@ -4,6 +4,7 @@ Each becomes a helper node, constraint equations and plain springs. Existing row
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,11 @@ from fe_models.pairing import Array
 class _Lowering:
     def __init__(self, model: Model, node: int, element: int) -> None:
         self.model, self.first_ids, self.points = model, (node, element), list(model.mesh.points)
-        self.fixed, self.cells, self.like = list(model.fixed), list(model.mesh.cells.copy()), list(range(len(model.present)))
+        self.fixed, self.cells, self.like = (
+            list(model.fixed),
+            list(model.mesh.cells.copy()),
+            list(range(len(model.present))),
+        )
         self.releases, self.removed = list(model.releases.copy()), list[int]()
         self.springs, self.masses, self.links = list[Spring](), list[PointMass](), list(model.links)
 
@@ -35,7 +40,9 @@ class _Lowering:
     def spring(self, name: str, nodes: list[int], stretch: Array, stiffness: Array) -> None:
         """A helper node moves by the spring's extensions, and plain springs hold it to the ground."""
         used = stiffness > 0
-        if not np.allclose(stretch[used], np.hstack([np.eye(6), -np.eye(6)])[used, : 6 * len(nodes)], rtol=0, atol=1e-13):
+        if not np.allclose(
+            stretch[used], np.hstack([np.eye(6), -np.eye(6)])[used, : 6 * len(nodes)], rtol=0, atol=1e-13
+        ):
             helper = self.node(self.points[nodes[0]])
             self.tie(name, [helper, *nodes], np.hstack([-np.eye(6), stretch])[used])
             nodes = [helper]
@@ -56,8 +63,14 @@ class _Lowering:
         self.cells[row][end] = new = self.node(self.points[old])
         chord = np.subtract(*(self.points[node] for node in self.cells[row][1::-1]))
         frame = self.model.beam_frames(np.array([original]), chord[None])[0]
-        local = np.kron(np.eye(2), frame) @ rigid_transfer(np.array(self.model.section(original).offset) @ frame[1:])
-        self.tie(f"joint of element {self.model.mesh.element_ids[original]}", [new, old], np.hstack([local, -local])[~free])
+        local = np.kron(np.eye(2), frame) @ rigid_transfer(
+            np.array(self.model.section(original).offset) @ frame[1:]
+        )
+        self.tie(
+            f"joint of element {self.model.mesh.element_ids[original]}",
+            [new, old],
+            np.hstack([local, -local])[~free],
+        )
         return [new, old], np.hstack([local, -local])
 
     def copy(self, row: int, nodes: list[int], releases: Array) -> int:
@@ -69,13 +82,25 @@ class _Lowering:
     def crack(self, hinge: Hinge) -> None:
         row, mesh = hinge.element, self.model.mesh
         if row in self.removed or mesh.kinds[row] != LINE:
-            raise InputError(f"{mesh.name_elements([row])}: MAPDL takes one crack to an element, and in two-node beams only")
+            raise InputError(
+                f"{mesh.name_elements([row])}: MAPDL takes one crack to an element, and in two-node beams only"
+            )
         self.removed.append(row)
-        (first, second), releases, end = mesh.cells[row, :2].tolist(), self.releases[row], round(hinge.position)
+        (first, second), releases, end = (
+            mesh.cells[row, :2].tolist(),
+            self.releases[row],
+            round(hinge.position),
+        )
         if abs(hinge.position - end) < 0.01:  # a shorter element would be ill-conditioned
             piece = self.copy(row, [first, second], releases)
         else:
-            middle, end = self.node(mesh.points[first] + hinge.position * mesh.vectors[row], self.fixed[first] & self.fixed[second]), 0
+            middle, end = (
+                self.node(
+                    mesh.points[first] + hinge.position * mesh.vectors[row],
+                    self.fixed[first] & self.fixed[second],
+                ),
+                0,
+            )
             self.copy(row, [first, middle], releases * [[True], [False]])
             piece = self.copy(row, [middle, second], releases * [[False], [True]])
         free = np.arange(6) == 3 + hinge.axis
@@ -88,13 +113,30 @@ class _Lowering:
             points=np.array(self.points),
             cells=np.array(self.cells),
             kinds=old.kinds[like],
-            node_ids=np.append(old.node_ids, self.first_ids[0] + np.arange(len(self.points) - len(old.points))),
+            node_ids=np.append(
+                old.node_ids, self.first_ids[0] + np.arange(len(self.points) - len(old.points))
+            ),
             element_ids=np.append(old.element_ids, self.first_ids[1] + np.arange(len(like) - len(old.cells))),
         )
-        arrays = {name: getattr(model, name)[like] for name in ("section_index", "axes", "stiffness_factor", "mass_factor")}
+        arrays = {
+            name: getattr(model, name)[like]
+            for name in ("section_index", "axes", "stiffness_factor", "mass_factor")
+        }
         arrays["section_index"][self.removed] = -1
-        parts = {"springs": tuple(self.springs), "masses": tuple(self.masses), "links": tuple(self.links), "hinges": ()}
-        return replace(model, mesh=mesh, fixed=np.array(self.fixed), releases=np.zeros((len(like), 2, 6), bool), **arrays, **parts)
+        parts: dict[str, Any] = {
+            "springs": tuple(self.springs),
+            "masses": tuple(self.masses),
+            "links": tuple(self.links),
+            "hinges": (),
+        }
+        return replace(
+            model,
+            mesh=mesh,
+            fixed=np.array(self.fixed),
+            releases=np.zeros((len(like), 2, 6), bool),
+            **arrays,
+            **parts,
+        )
 
 
 def lowered(model: Model, first_node: int, first_element: int) -> Model:

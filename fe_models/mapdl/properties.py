@@ -34,7 +34,13 @@ def read_material(values: Mapping[str, float]) -> Material:
     if second == young and "GXY" not in values:
         return Material(young, poisson, values.get("DENS", 0.0))
     shear = values.get("GXY", young * second / (young + second + 2 * poisson * second))
-    return Material(young, poisson, values.get("DENS", 0.0), second, (shear, values.get("GXZ", shear), values.get("GYZ", shear)))
+    return Material(
+        young,
+        poisson,
+        values.get("DENS", 0.0),
+        second,
+        (shear, values.get("GXZ", shear), values.get("GYZ", shear)),
+    )
 
 
 def write_material(material: Material) -> dict[str, float]:
@@ -64,7 +70,11 @@ def read_shell(raw: RawSection, material: Callable[[int], Material]) -> ShellSec
     e11, e22, e12, added, *_, bending = raw.control or [0.0] * 8
     if raw.kind != "SHEL" or raw.fault or bending not in (0, 1) or bool(e11) != bool(e22):
         raise InputError(raw.fault or f"a {raw.kind} section, or its SECCONTROL")
-    plies = tuple(Ply(material(round(number)), thickness, angle) for thickness, number, angle, _ in raw.data if thickness)
+    plies = tuple(
+        Ply(material(round(number)), thickness, angle)
+        for thickness, number, angle, _ in raw.data
+        if thickness
+    )
     if not plies:
         raise InputError("a section without thickness")
     half = sum(ply.thickness for ply in plies) / 2
@@ -80,12 +90,23 @@ def read_beam(raw: RawSection, material: Material) -> BeamSection:
     if raw.kind == "LINK":
         if control[1]:
             raise InputError("tension or compression only")
-        return BeamSection(profile("circle", float(np.sqrt(data[0] / np.pi))), material, truss=True, added_mass=control[0])
+        return BeamSection(
+            profile("circle", float(np.sqrt(data[0] / np.pi))), material, truss=True, added_mass=control[0]
+        )
     if raw.kind == "PIPE":
-        return BeamSection(profile("tube", data[0] / 2, data[1] or data[0] / 2), material, added_mass=control[0])
+        return BeamSection(
+            profile("tube", data[0] / 2, data[1] or data[0] / 2), material, added_mass=control[0]
+        )
     shape = _read_profile(raw.subtype if raw.kind == "BEAM" else raw.kind, data)
-    centre, sign = np.array(data[6:8]) if raw.subtype == "ASEC" else _centroid(shape), -1 if shape.shape == "t" else 1
-    offsets = {"SHR": -np.array(shape.shear_centre), "ORI": centre, "USE": centre - sign * np.array(raw.offset[1:])}
+    centre, sign = (
+        np.array(data[6:8]) if raw.subtype == "ASEC" else _centroid(shape),
+        -1 if shape.shape == "t" else 1,
+    )
+    offsets = {
+        "SHR": -np.array(shape.shear_centre),
+        "ORI": centre,
+        "USE": centre - sign * np.array(raw.offset[1:]),
+    }
     y, z = offsets.get(raw.offset[0], np.zeros(2)).tolist()
     if control[0] or control[2]:
         given = (shear / k if k else own for k, own in zip((control[2], control[0]), shape.shear_flexibility))
@@ -98,7 +119,15 @@ def _read_profile(subtype: str, data: list[float]) -> Profile:
         return profile("tube", data[1], data[1] - data[0])
     if subtype == "ASEC":
         area, iy, iyz, iz, _, torsion, cy, cz, sy, sz, _, _, kz, ky = data
-        return Profile(area, iy, iz, torsion, iyz, (1 / (area * (ky or 1)), 1 / (area * (kz or 1)), 0), (sy - cy, sz - cz))
+        return Profile(
+            area,
+            iy,
+            iz,
+            torsion,
+            iyz,
+            (1 / (area * (ky or 1)), 1 / (area * (kz or 1)), 0),
+            (sy - cy, sz - cz),
+        )
     for shape, (name, order) in SUBTYPES.items():
         if name[:4] == subtype:
             sizes = dict(zip(order, data))
@@ -124,7 +153,10 @@ def write_section(section: ShellSection | BeamSection, number: Callable[[Materia
         rigid = 1e-7 / shape.area  # MAPDL has no way to say "no shear deformation"
         stiffness = [section.material.shear_moduli[0] / (f or rigid) for f in shape.shear_flexibility[:2]]
     if shape.shape == "general":
-        subtype, data = "ASEC", [shape.area, shape.iy, shape.iyz, shape.iz, 0, shape.torsion, 0, 0, *shape.shear_centre]
+        subtype, data = (
+            "ASEC",
+            [shape.area, shape.iy, shape.iyz, shape.iz, 0, shape.torsion, 0, 0, *shape.shear_centre],
+        )
     elif shape.shape == "tube":
         subtype, data = "CTUBE", [shape.dimensions[0] - shape.dimensions[1], shape.dimensions[0], 24]
     else:

@@ -48,7 +48,9 @@ class ModalResult:
         kind_of = {number: kind for number, kind, *_ in self.elements}
         kinds = np.array([kind_of[number] for number in model.mesh.element_ids.tolist()])
         for kind in np.unique(kinds).tolist():
-            model = model.with_section(np.flatnonzero(kinds == kind), ForeignSection(f"{element_name(kind)} elements"))
+            model = model.with_section(
+                np.flatnonzero(kinds == kind), ForeignSection(f"{element_name(kind)} elements")
+            )
         return model
 
     def on(self, model: Model) -> Array:
@@ -58,9 +60,16 @@ class ModalResult:
         found = (self.node_ids[rows] == mesh.node_ids) & ~np.isnan(self.shapes[0, rows, 0])
         needed = np.isin(np.arange(len(rows)), mesh.nodes_of(model.present))
         if (absent := needed & ~found).any():
-            raise InputError(f"{self.path} has no results at {listing('node', mesh.node_ids[absent])}; use one mesh throughout")
-        if (moved := needed & (np.linalg.norm(self.points[rows] - mesh.points, axis=1) > 1e-3 * mesh.span)).any():
-            raise InputError(f"{self.path} has {listing('node', mesh.node_ids[moved])} elsewhere; use one mesh and one unit of length")
+            raise InputError(
+                f"{self.path} has no results at {listing('node', mesh.node_ids[absent])}; use one mesh throughout"
+            )
+        if (
+            moved := needed & (np.linalg.norm(self.points[rows] - mesh.points, axis=1) > 1e-3 * mesh.span)
+        ).any():
+            raise InputError(
+                f"{self.path} has {listing('node', mesh.node_ids[moved])} elsewhere; "
+                "use one mesh and one unit of length"
+            )
         return np.where(found[:, None], np.nan_to_num(self.shapes[:, rows]), 0)
 
 
@@ -76,9 +85,17 @@ def read_result(path: str | Path) -> ModalResult:
 def _read(path: Path, modified: int, size: int) -> ModalResult:
     if not (find_spec("ansys") and find_spec("ansys.mapdl") and find_spec("ansys.mapdl.reader")):
         raise InputError(f"{path}: result files need the Ansys reader: {INSTALL}")
-    damaged = InputError(f"{path} is no MAPDL result file, or is damaged, incomplete or compressed; solve with /FCOMP,RST,0")
+    damaged = InputError(
+        f"{path} is no MAPDL result file, or is damaged, incomplete or compressed; solve with /FCOMP,RST,0"
+    )
     with TemporaryDirectory() as folder:
-        command = [sys.executable, "-P", str(Path(__file__).with_name("extraction.py")), str(path), f"{folder}/arrays.npz"]
+        command = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("extraction.py")),
+            str(path),
+            f"{folder}/arrays.npz",
+        ]
         try:
             subprocess.run(command, capture_output=True, check=True, timeout=60 + size / 1e6)
         except subprocess.SubprocessError:
@@ -92,7 +109,11 @@ def _read(path: Path, modified: int, size: int) -> ModalResult:
     if not (np.isfinite(hertz).all() and (sizes > 0).all() and (sizes < 1e15).all()):
         raise damaged
     ids, first = np.unique(found["node_ids"], return_index=True)
-    nodes, shapes, known = found["nodes"][first], np.full((len(hertz), len(ids), 6), np.nan), np.isin(found["solved_nodes"], ids)
+    nodes, shapes, known = (
+        found["nodes"][first],
+        np.full((len(hertz), len(ids), 6), np.nan),
+        np.isin(found["solved_nodes"], ids),
+    )
     labels = found["labels"].tolist()
     rows = np.searchsorted(ids, found["solved_nodes"][known])
     for dof, name in enumerate(DOF_LABELS):
@@ -103,7 +124,12 @@ def _read(path: Path, modified: int, size: int) -> ModalResult:
     gaps = [k for k in range(1, min(7, len(hertz))) if np.abs(hertz[:k]).max() < 1e-3 * hertz[k]]
     rigid = max(gaps, default=0)
     elements, components = (json.loads(str(found[name])) for name in ("elements", "components"))
-    held = {node for _, kind, *members in elements if FAMILY.get(kind) not in ("CONTA", "TARGE", "SURF") for node in members}
+    held = {
+        node
+        for _, kind, *members in elements
+        if FAMILY.get(kind) not in ("CONTA", "TARGE", "SURF")
+        for node in members
+    }
     if len(set(found["solved_nodes"].tolist()) - held) > 10 + len(held) / 10:
         raise InputError(f"{path}: {PART}")
     return ModalResult(path, hertz[rigid:], rigid, ids, nodes[:, :3], shapes[rigid:], elements, components)

@@ -49,7 +49,9 @@ class FromResults(Solver):
                 shapes, points = found.on(self.model), self.model.mesh.points
                 reach = 1 + (points - points.min(0)) ** 2 @ [0.31, 0.17, 0.07] / self.model.mesh.span**2
                 signs = np.where(shapes[..., :3] ** 3 @ [3, 2, 1] @ reach < 0, -1, 1)  # the same on every run
-                self._baseline = Baseline(self.model, found.frequencies, shapes * signs[:, None, None], found.rigid_modes)
+                self._baseline = Baseline(
+                    self.model, found.frequencies, shapes * signs[:, None, None], found.rigid_modes
+                )
             known = self._baseline
         return Baseline(self.model, known.frequencies[:count], known.shapes[:count], known.rigid_modes)
 
@@ -63,7 +65,9 @@ class FromResults(Solver):
         if found.rigid_modes > intact.rigid_modes:
             raise InputError(f"scenario {scenario.name!r} leaves a mechanism or a loose part; remove less")
         if len(found.frequencies) < top:
-            raise InputError(f"{found.path} has {len(found.frequencies)} flexible modes, but {top} are needed")
+            raise InputError(
+                f"{found.path} has {len(found.frequencies)} flexible modes, but {top} are needed"
+            )
         shapes = found.on(damaged)
         weights = np.sqrt(damaged.node_weights)[:, None] * np.repeat([1, 1e-3 * self.model.mesh.span], 3)
         before, after = (unit((s * weights).reshape(len(s), -1)) for s in (intact.shapes[modes], shapes))
@@ -71,7 +75,12 @@ class FromResults(Solver):
         chosen = follow(overlaps, intact.frequencies[modes])
         own = overlaps[np.arange(len(modes)), chosen]
         shapes = shapes[chosen] * np.where(own < 0, -1, 1)[:, None, None]
-        return Modes(found.frequencies[chosen], probes.read(shapes), rms_translation(damaged, shapes), subspace_mac(overlaps[:, chosen], intact.frequencies[modes]))
+        return Modes(
+            found.frequencies[chosen],
+            probes.read(shapes),
+            rms_translation(damaged, shapes),
+            subspace_mac(overlaps[:, chosen], intact.frequencies[modes]),
+        )
 
 
 class LiveMapdl(FromResults):
@@ -92,7 +101,7 @@ class LiveMapdl(FromResults):
 
     def forecast(self, scenarios: int) -> str:
         minutes = scenarios * self.seconds / len(self.instances) / 60
-        return f"MAPDL has up to {scenarios} solves to do: about {minutes:.3g} minutes, at {self.seconds:.2g} s for the last one"
+        return f"MAPDL has up to {scenarios} solves to do: about {minutes:.3g} minutes, at {self.seconds:.2g} s each"
 
     def close(self) -> None:
         self.instances.close()
@@ -114,7 +123,11 @@ class OfflineDecks(FromResults):
         output, result = (self.folder / f"{deck.name}.{suffix}" for suffix in ("out", "rst"))
         if not output.is_file():
             written = (self.folder / f"{deck.name}.dat").is_file()
-            mend = "run its deck there" if written else "the study has changed, so write the decks again with eft-fe decks"
+            mend = (
+                "run its deck there"
+                if written
+                else "the study has changed, so write the decks again with eft-fe decks"
+            )
             raise InputError(f"{output} is missing, for {scenario.name!r}; {mend}")
         deck.check(read_text(output))
         return read_result(result if result.is_file() else result.with_stem(f"{deck.name}0"))
@@ -133,7 +146,9 @@ class ResultFiles(FromResults):
 
     def result(self, scenario: Scenario, modes: int) -> ModalResult:
         if scenario.name not in self.files:
-            raise InputError(f'scenario {scenario.name!r}: a result file cannot be solved again; give result = "FILE.rst"')
+            raise InputError(
+                f'scenario {scenario.name!r}: a result file cannot be solved again; give result = "FILE.rst"'
+            )
         return read_result(self.files[scenario.name])
 
 

@@ -14,6 +14,7 @@ _HOMES = {
     "Study": "study.study",
     "Result": "results.result",
     "load_detector": "results.detectors",
+    "save_detector": "results.detectors",
     "read_table": "measured.reading",
     "run": "jobs.running",
     "init": "jobs.starting",

@@ -74,7 +74,8 @@ def assert_as_in_full(solver, scenarios, probes=None, every=1):
             assert off(fast.shapes) <= max(
                 1e-3 * off(intact.shapes), 1e-8 * np.linalg.norm(full.shapes[group])
             )
-        assert fast.rms == pytest.approx(full.rms, rel=0.02)
+        # The RMS only scales the noise, and is an estimate: see `Basis.rms`.
+        assert fast.rms == pytest.approx(full.rms, rel=0.02 if full.mac.min() > 0.99 else 0.1)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -228,7 +228,7 @@ def fit_eft(
     complete = freedom == full
     residuals = white[complete if complete.sum() >= 10 else tested]
     independent = _independent(scores[tested], labels[tested])
-    tail = fit_tail(scores[tested], residuals, full if directions is None else 6, independent, alpha)
+    tail = fit_tail(scores[tested], residuals, full if directions is None else None, independent, alpha)
     if alpha < 1 / (len(healthy) + 1):
         notes.append(
             f"the threshold is extrapolated beyond the baselines; {ceil(1 / alpha) - 1} would reach it"

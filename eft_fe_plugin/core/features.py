@@ -236,7 +236,7 @@ def _find_clusters(unit: Array) -> list[Array]:
                 break
             rows, axes = _principal(unit, np.arange(start, start + trial))
             if (wandering and trial < sensors and 3 * _misfit(rows, axes[:trial]) < scatter.min()) or (
-                trial == 2 and _misfit(rows, axes[:1]) < 1.3 * scatter.min()
+                trial == 2 and _misfit(rows, axes[:1]) < 3 * scatter.min()
             ):
                 size = trial
                 break

@@ -14,7 +14,7 @@ ERRORS, ERROR_ODDS = np.array([0.02, 0.06, 0.2]), np.array([0.5, 0.35, 0.15])
 
 @dataclass(frozen=True)
 class Localisation:
-    """For each place its probability and best loss; the likeliest places that make up `LEVEL`; and whether
+    """For each place its probability and best loss; the likeliest places that come nearest to `LEVEL`; and whether
     the best of them fits at all."""
 
     probability: Array
@@ -59,7 +59,7 @@ def localise(
     probability = prior * (ERROR_ODDS @ np.exp(log_likelihood - log_likelihood[:, prior > 0].max()))
     probability /= probability.sum()
     order = np.argsort(-probability, kind="stable")
-    last = probability[order[(probability[order].cumsum()[:-1] < LEVEL).sum()]]
+    last = probability[order[np.abs(probability[order].cumsum() - LEVEL).argmin()]]
     likely = order[probability[order] >= 0.9 * last]  # mirror images stay together
     fits = misfit[-1].min() < size + 5 * np.sqrt(2 * size)
     return Localisation(probability, best / (1 + best), likely, bool(fits))

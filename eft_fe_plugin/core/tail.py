@@ -35,13 +35,16 @@ class Tail:
         return float(np.exp(np.interp(-np.log(alpha), -self.log_p, np.log(self.scores))))
 
 
-def fit_tail(scores: Array, residuals: Array, freedom: float, independent: float, alpha: float) -> Tail:
+def fit_tail(
+    scores: Array, residuals: Array, freedom: float | None, independent: float, alpha: float
+) -> Tail:
     """Fit the law of a new healthy score.
 
     Args:
         scores: (n,) held out.
         residuals: (n, coordinates) whitened and held out, NaN where missing.
-        freedom: the degrees of freedom that a score would have under a known Gaussian law.
+        freedom: the degrees of freedom that a score would have under a known Gaussian law; None if it
+            would be no chi-square even then.
         independent: how many independent observations the scores are worth.
     """
     ordered = np.sort(np.maximum(scores, 1e-12 * scores.max()))
@@ -51,12 +54,13 @@ def fit_tail(scores: Array, residuals: Array, freedom: float, independent: float
     grid = level + spread * np.append(0, np.geomspace(0.02, 1e4, 120))
     heaviness = _heaviness(residuals, share)
 
-    gamma, gamma_weights = _gamma_laws(ordered, freedom, share, grid)
+    gamma, gamma_weights = _gamma_laws(ordered, freedom or 2, share, grid)
     pareto, pareto_weights = _pareto_laws(excess, spread, heaviness, share, grid - level)
     pareto *= (count + 0.5) / (len(scores) + 1)
     expected = gamma_weights @ gamma
     gamma *= pareto[0, 0] / expected[0] if independent * alpha > 2 else 1
     trust = 1 / (1 + np.exp(np.clip(2.0 * (heaviness - 1.2), -30, 30))) / (1 + (independent * alpha / 4) ** 2)
+    trust *= freedom is not None
     laws, weights = np.vstack([gamma, pareto]), np.append(trust * gamma_weights, (1 - trust) * pareto_weights)
     upper = np.maximum(weights @ laws, SMALLEST_P)
 

@@ -57,10 +57,10 @@ class Simulation:
 
     @classmethod
     def of(cls, study: Study, runner: Runner) -> "Simulation":
-        study.require()
-        model, listed, swept = study.model, study.listed, study.sweep or ()
-        sensors, nodes = probes_of(model, study.sensors), len(model.mesh.points)
         with study.solver(runner) as solver:
+            study.require()
+            model, listed, swept = study.model, study.listed, study.sweep or ()
+            sensors, nodes = probes_of(model, study.sensors), len(model.mesh.points)
             varied = varied_scenarios(model, study.spec.variability)
             chosen = choose_modes(solver, study.spec.measurement.modes)
             count, modes = len(listed) + len(swept), chosen.modes

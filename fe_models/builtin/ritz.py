@@ -15,7 +15,7 @@ from fe_models.builtin.basis import Basis, Reanalysed
 from fe_models.builtin.changes import Changes
 from fe_models.pairing import Array
 
-MAX_STEPS = 25
+MAX_STEPS = 30
 VALUE_TOLERANCE = 8e-7  # on the eigenvalue, and
 SHAPE_TOLERANCE = 4e-4  # on the change of shape; both hold before the last correction, which is a margin
 
@@ -54,7 +54,9 @@ def _allowed_residual(basis: Basis, values: Array, vectors: Array, kept: Array) 
     m = len(basis.values)
     apart = np.abs(basis.values / basis.values[basis.wanted, None] - 1) > 0.05
     change = (vectors[..., :m] ** 2 * (apart * basis.values)).sum(-1) + (vectors[..., m:] ** 2).sum(-1)
-    energy = np.clip(SHAPE_TOLERANCE**2 * change, 1e-16 * values, VALUE_TOLERANCE * values)
+    # A change that is nearly all strain on the patch moves the sensors little, and they must be right too.
+    change = np.minimum(change, (vectors[..., :m] ** 2 * apart).sum(-1) * basis.values[-1])
+    energy = np.clip(SHAPE_TOLERANCE**2 * change, 1e-17 * values, VALUE_TOLERANCE * values)
     return np.asarray(np.sqrt(energy * kept[..., None]))
 
 

@@ -58,7 +58,9 @@ class Archive:
             self._ignored = Counter({"load commands": database.loads}) + database.preloads
             try:
                 model = self._connect(self._assign(Model.on(self.mesh)))
-            except (LookupError, OverflowError) as error:
+            except InputError:
+                raise
+            except (LookupError, OverflowError, ValueError) as error:
                 raise InputError(
                     f"an element's type, nodes or constants are not all defined ({error})"
                 ) from None

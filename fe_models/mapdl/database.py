@@ -10,6 +10,8 @@ from fe_models.mapdl.apdl import Command, commands
 from fe_models.mesh import MAX_NODES
 
 DOF_LABELS = ("UX", "UY", "UZ", "ROTX", "ROTY", "ROTZ")
+MODULI = ("EX", "EY", "EZ", "GXY", "GYZ", "GXZ")
+ELASTIC = (*MODULI, "PRXY", "PRYZ", "PRXZ", "NUXY", "NUYZ", "NUXZ", "DENS")
 ATTRIBUTES = {"MAT": 0, "TYPE": 1, "REAL": 2, "SECN": 3, "SEC": 3, "ESYS": 4}
 # Commands that cannot change the modes: output, solution controls, damping, loads and failure criteria.
 INERT = re.compile(
@@ -241,22 +243,25 @@ class Database:
         self.reals |= {int(row[0]): self._numbers(row[2:]) for row in rows}
 
     def _on_mp(self, fields: list[str], rows: list[list[str]]) -> None:
+        if fields[0] not in ELASTIC:
+            return
         value, *slopes = self._numbers(fields[2:7])
         self._property(fields[0], self._whole(fields[1]) or self._current[0], [value, value + any(slopes)])
 
     def _on_mpda(self, fields: list[str], rows: list[list[str]]) -> None:
         name, material, start, *values = fields[2:] if fields[0] in ("R5.0", "UNBL") else fields
+        if name not in ELASTIC:
+            return
         known = self.materials[self._whole(material)]
         earlier = [known[name]] if name in known and self._whole(start) > 1 else []
         self._property(name, self._whole(material), earlier + self._numbers(filter(None, values)))
 
     def _property(self, name: str, material: int, values: list[float]) -> None:
         self.materials[material][name] = values[0]
-        if name[0] in "EG" or name[:2] in ("PR", "NU") or name == "DENS":
-            if len(set(values)) > 1 and name not in ("ENTH", "EMIS"):
-                self.material_faults[material] = f"a temperature-dependent {name}"
-            if name[:2] == "NU":  # the later of the two Poisson ratios counts
-                self.materials[material].pop(f"PR{name[2:]}", None)
+        if len(set(values)) > 1:
+            self.material_faults[material] = f"a temperature-dependent {name}"
+        if name[:2] == "NU":  # the later of the two Poisson ratios counts
+            self.materials[material].pop(f"PR{name[2:]}", None)
 
     def _on_tb(self, fields: list[str], rows: list[list[str]]) -> None:
         if fields[0][:4] not in INERT_TABLES:

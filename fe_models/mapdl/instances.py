@@ -81,7 +81,7 @@ class Instances:
             mapdl.run("FINISH")
             mapdl.run(f"/FILNAME,{job}")
             deck.check(output or "")
-            if not getattr(mapdl, "is_local", True) and hasattr(mapdl, "download_result"):
+            if isinstance(mapdl, self.pymapdl.mapdl_grpc.MapdlGrpc):  # it may be on another machine
                 mapdl.download(f"{JOB}.rst", target_dir=scratch)
             elif (written := Path(mapdl.directory) / f"{JOB}.rst").is_file():
                 shutil.copy(written, scratch)

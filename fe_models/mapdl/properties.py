@@ -12,8 +12,6 @@ from fe_models.materials import Material
 from fe_models.pairing import Array
 from fe_models.sections import BeamSection, Profile, centroid, profile, rectangles
 
-MODULI = ("EX", "EY", "EZ", "GXY", "GYZ", "GXZ")
-ELASTIC = (*MODULI, "PRXY", "PRYZ", "PRXZ", "NUXY", "NUYZ", "NUXZ", "DENS")
 # Each shape's subtype, and which of its dimensions stands in each field of SECDATA.
 SUBTYPES = {
     "rectangle": ("RECT", (0, 1)),

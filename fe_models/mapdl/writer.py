@@ -11,7 +11,7 @@ from fe_models.errors import InputError
 from fe_models.laminates import ShellSection
 from fe_models.mapdl import properties
 from fe_models.mapdl.apdl import label, write
-from fe_models.mapdl.database import DOF_LABELS, Database, RawSection
+from fe_models.mapdl.database import DOF_LABELS, MODULI, Database, RawSection
 from fe_models.materials import Material
 from fe_models.mesh import LINE, LINE3, QUAD, QUAD8, TRIANGLE, TRIANGLE6, Mesh, unit
 from fe_models.model import Model
@@ -80,10 +80,8 @@ class Writer:
         return self._once("R", [("R", None, *map(float, values))])
 
     def material(self, values: Mapping[str, float], stiffness: float = 1, mass: float = 1) -> int:
-        factors = dict.fromkeys(properties.MODULI, stiffness) | {"DENS": mass}
-        scaled = {
-            name: float(v * factors.get(name, 1)) for name, v in values.items() if name in properties.ELASTIC
-        }
+        factors = dict.fromkeys(MODULI, stiffness) | {"DENS": mass}
+        scaled = {name: float(v * factors.get(name, 1)) for name, v in values.items()}
         number = self._once("MP", [("MP", name, None, value) for name, value in scaled.items()])
         self.values[number] = scaled
         return number

@@ -1,0 +1,115 @@
+"""The rate studies in full: python tests/benchmarks/rates.py [PART ...]. Needs the extra benchmarks."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import numpy as np
+import studies
+from structures import cantilever_plate
+from synthetic import NOISES, rates, sines
+from threadpoolctl import threadpool_limits
+
+from eft_fe_plugin import Study, place
+from eft_fe_plugin.placement.planning import Library
+from eft_fe_plugin.study.solving import Runner
+
+
+def alarms():
+    sizes = [
+        (25, 1, 3, 1000),
+        (25, 3, 3, 600),
+        (25, 3, 202, 25),
+        (50, 3, 12, 400),
+        (200, 3, 40, 60),
+        (3000, 3, 3, 30),
+        (3000, 1, 202, 12),
+    ]
+    print(
+        "false alarms in percent; baselines x modes x sensors:",
+        *("{} x {} x {};".format(*size) for size in sizes),
+    )
+    for kind in [*NOISES, "lognormal", "gross"]:
+        found = [
+            rates(shapes := sines(m, s), [shapes], n, fits, kind, tests=max(300, 30_000 // fits))[0]
+            for n, m, s, fits in sizes
+        ]
+        print(f"| {kind} |", " | ".join(f"{100 * rate:.1f}" for rate in found), "|")
+
+
+def power():
+    for sensors, hotelling in (3, 0.6), (12, 0.2):
+        for snr_db, kind in (60, "gaussian"), (40, "gaussian"), (60, "uneven"):
+            ours, exact = studies.against_hotelling(sensors, hotelling, 400, snr_db, kind)
+            print(
+                f"{sensors} sensors, {snr_db} dB, {kind}: {ours:.1%}; Hotelling under equal noise {exact:.1%}"
+            )
+    for name in "beam-pinned", "beam-clamped-pinned":
+        for snr_db in 60, 40:
+            print(
+                f"{name}, {snr_db} dB: median smallest loss, default and paper",
+                np.round(studies.smallest_losses(name, 12, snr_db), 3),
+            )
+    simulation = studies.with_sensors("beam-pinned", 49).simulate()
+    for directed in False, True:
+        found = simulation.assess(directed=directed)
+        print(
+            f"49 sensors, directed {directed}: {found.detectability.coverage.median_loss:.2%}, false alarms {found.false_alarm_rate:.2%}"
+        )
+
+
+def designs(snr_db):
+    yield from (
+        studies.with_sensors(name, 6, snr_db)
+        for name in ("beam-pinned", "beam-clamped-pinned", "beam-cantilever")
+    )
+    yield Study.builtin("spar").changed(measurement={"snr_db": snr_db}).mapped()
+    sensors = [s for y in (0, 0.6) for s in studies.along_z([0.3, 0.6, 1], y)]
+    yield Study.from_dict(
+        {"title": "Plate", "sensors": sensors, "measurement": {"snr_db": snr_db}}, cantilever_plate(40, 24)
+    ).mapped()
+    yield Study.builtin("panel").changed(measurement={"snr_db": snr_db, "modes": 3}).mapped()
+
+
+def maps():
+    for snr_db in 60, 40:
+        for study in designs(snr_db):
+            error, true, _ = studies.map_against_brute_force(study, 120)
+            print(
+                f"{study.title}, {snr_db} dB: map within {100 * error:.1f} points; smallest losses detected {true.min():.1%} to {true.max():.1%}"
+            )
+
+
+def localisation():
+    for snr_db in 60, 40:
+        for study in list(designs(snr_db))[2:]:
+            found = (studies.localisation(study, 300, error) for error in (0, 0.03))
+            print(
+                f"{study.title}, {snr_db} dB:",
+                "; with 3% model error, ".join(f"holds {c:.1%}, size {s:.1%}" for c, s in found),
+            )
+
+
+def placement():
+    import pysensors
+
+    for snr_db in 60, 40:
+        for study in designs(snr_db):
+            count, library = 6, Library.of(study, 6, Runner())
+            pool, shapes = library.candidates.pool, library.states.shapes[0].astype(float)
+            ranked = pysensors.SSPOR(pysensors.basis.Identity(), n_sensors=count).fit(shapes[:, pool], seed=0)
+            layouts = {layout.name: layout.sensors for layout in place(study, count).layouts[:3]}
+            layouts["PySensors"] = library.sensors(pool[ranked.selected_sensors].tolist())
+            ours, *others = (studies.loss_on_90_percent(study, layout, 20) for layout in layouts.values())
+            print(
+                f"| {study.title} | {snr_db} | {ours:.1%} |",
+                " | ".join(f"{loss / ours:.2f}" for loss in others),
+                "|",
+            )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        for part in sys.argv[1:] or ("alarms", "power", "maps", "localisation", "placement"):
+            globals()[part]()

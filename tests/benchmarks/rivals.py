@@ -1,0 +1,96 @@
+"""The peers of the speed benchmarks, each at the best settings that we found. They return seconds per scenario."""
+
+import time
+
+import numpy as np
+import openseespy.opensees as ops
+import pypardiso
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from fe_models.builtin.assembly import assemble, batches, element_block
+
+
+def opensees(model, weakened, system="BandSPD"):
+    """Build and solve once for each patch of element rows, with its modulus halved; also the last frequencies."""
+    mesh, start = model.mesh, time.perf_counter()
+    for rows in weakened:
+        ops.wipe()
+        ops.model("basic", "-ndm", 3, "-ndf", 6)
+        for node, point in enumerate(mesh.points.tolist(), 1):
+            ops.node(node, *point)
+        for node in np.flatnonzero(model.fixed.any(1)).tolist():
+            ops.fix(node + 1, *model.fixed[node].astype(int).tolist())
+        weak = np.isin(np.arange(len(mesh.cells)), rows).tolist()
+        if mesh.is_line.all():
+            ops.geomTransf("Linear", 1, 0, 0, 1)
+            for tag, cell in enumerate((mesh.cells[:, :2] + 1).tolist(), 1):
+                shape, material = model.section(tag - 1).profile, model.section(tag - 1).material
+                young = material.young / (1 + weak[tag - 1])
+                constants = (
+                    young,
+                    young / 2.6,
+                    shape.area,
+                    shape.torsion,
+                    shape.iz,
+                    shape.iy,
+                    *[shape.area / 1.2] * 2,
+                )
+                ops.element(
+                    "ElasticTimoshenkoBeam",
+                    tag,
+                    *cell,
+                    *constants,
+                    1,
+                    "-mass",
+                    material.density * shape.area,
+                    "-cMass",
+                )
+        else:
+            ply = model.sections[0].plies[0]
+            for tag in 1, 2:
+                ops.section(
+                    "ElasticMembranePlateSection",
+                    tag,
+                    ply.material.young / tag,
+                    ply.material.poisson,
+                    ply.thickness,
+                    ply.material.density,
+                )
+            for tag, cell in enumerate((mesh.cells[:, :4] + 1).tolist(), 1):
+                ops.element("ShellMITC4", tag, *cell, 1 + weak[tag - 1])
+        ops.constraints("Plain")
+        ops.numberer("RCM")
+        ops.system(system)
+        ops.algorithm("Linear")
+        ops.integrator("LoadControl", 1.0)
+        ops.analysis("Static")
+        values = ops.eigen(6)
+    return (time.perf_counter() - start) / len(weakened), np.sqrt(values) / (2 * np.pi)
+
+
+def expert(model, weakened):
+    """Update the patch, refactor with PARDISO on the kept ordering, and warm-start ARPACK. Set-up is not timed."""
+    mesh, free = model.mesh, np.flatnonzero(~model.fixed.ravel())
+
+    def matrices(rows):
+        found = assemble([element_block(model, rows[part]) for part in batches(mesh, rows)], len(mesh.points))
+        return [sparse.csr_matrix(matrix[free][:, free]) for matrix in found[:2]]
+
+    stiffness, mass = matrices(np.arange(len(mesh.cells)))
+    solver, upper = pypardiso.PyPardisoSolver(mtype=2), sparse.triu(stiffness, format="csr")
+    solver.factorize(upper)
+    pattern, guess, start = upper.nonzero(), None, None
+    for rows in [weakened[0], *weakened]:
+        change = matrices(np.asarray(rows))[0]
+        damaged = upper.copy()
+        damaged.data -= np.asarray(change[pattern]).ravel() / 2
+        solver.set_phase(22)
+        solver._call_pardiso(damaged, np.zeros((len(free), 1)))
+        solver.set_phase(33)
+        inverse = LinearOperator(
+            stiffness.shape, lambda load, damaged=damaged: solver._call_pardiso(damaged, load)
+        )
+        values, shapes = eigsh(stiffness, 6, mass, sigma=0, OPinv=inverse, v0=guess, tol=1e-8)
+        guess, start = shapes.sum(1), start or time.perf_counter()
+    return (time.perf_counter() - start) / len(weakened), np.sqrt(values) / (2 * np.pi)

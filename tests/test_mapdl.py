@@ -352,6 +352,9 @@ def test_every_command_and_label_is_in_pymapdls_help_or_ansyss_decks():
             continue
         assert len(fields) <= len(inspect.signature(methods[name]).parameters) - 2, command
         for word in (field for field in fields if re.fullmatch("[A-Z]+", field) and name != "/TITLE"):
+            if name == "*GET" and word in ("EX", "DENS"):
+                assert re.search(rf"\b{word}\b", methods["MP"].__doc__)  # *GET takes any label of MP
+                continue
             if name == "SECTYPE" and word in ("HREC", "CHAN", "CTUBE", "I", "L", "T"):
                 continue  # PyMAPDL's help omits the beam subtypes; these are on the SECDATA page of Ansys's reference
             assert re.search(rf"\b{word}\b", methods[name].__doc__.upper()) or re.search(

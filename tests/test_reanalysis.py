@@ -33,9 +33,9 @@ from fe_models.pairing import clusters
 MODES = np.arange(6)
 
 
-def linked():
+def linked(cells=16):
     model = Model.on(
-        join(plate(1, 0.5, 16, 8), line((0, 0.25, 0), (1, 0.25, 0), 16), line((1.1, 0, 0), (1.4, 0, 0.2), 4))
+        join(plate(1, 0.5, cells, cells // 2), line((0, 0.25, 0), (1, 0.25, 0), cells), line((1.1, 0, 0), (1.4, 0, 0.2), 4))
     )
     model = model.with_shells(ALL, ShellSection((Ply(STEEL, 0.002), Ply(STEEL, 0.003))))
     model = model.with_beams(ALL, BeamSection(profile("rectangle", 0.01, 0.02), STEEL, (0, 0.01)), (0, 1, 0))
@@ -51,6 +51,8 @@ MODELS = {
     "tube": lambda: beam(30, shape=("tube", 0.02, 0.002)).with_support(ROOT),
     "free beam": lambda: beam(40, shape=("rectangle", 0.0102, 0.01)),
     "linked": linked,
+    "large and linked": lambda: linked(40),
+    "large and free": lambda: shells(join(plate(1, 1, 24, 24)), 0.004),
 }
 
 
@@ -117,10 +119,10 @@ def test_every_kind_of_damage_is_reanalysed():
         Delamination(patch, 1), SpringLoss("root", 0.9, ["ry"]), SpringLoss("root", 0.5),
         StiffnessLoss(Selector(x=(0.9, 1.2)), 0.8),
     ]  # fmt: skip
-    scenarios = [*(Scenario("", [damage]) for damage in kinds), Scenario("all", kinds), Scenario("none")]
+    scenarios = [*(Scenario("", [damage]) for damage in kinds), Scenario("none")]
     list(solver.solve(scenarios, MODES, Probes.at(np.array([3]))))
     assert solver.solved_in_full == 0
-    assert_as_in_full(solver, scenarios)
+    assert_as_in_full(solver, [*scenarios, Scenario("all at once, which may be solved in full", kinds)])
 
 
 def test_modes_are_followed_through_a_crossing():

@@ -69,7 +69,10 @@ def test_the_main_job_by_command(eft_fe, tmp_path):
 
 
 def test_without_opengl_everything_else_is_written(eft_fe, tmp_path):
-    broken = {"VTK_DEFAULT_OPENGL_WINDOW": "vtkEGLRenderWindow", "__EGL_VENDOR_LIBRARY_FILENAMES": "none"}
+    need(sys.platform == "linux", "Linux, where empty files can hide the OpenGL libraries")
+    for library in "EGL.so", "EGL.so.1", "OSMesa.so", "OSMesa.so.6", "OSMesa.so.8":
+        (tmp_path / f"lib{library}").touch()
+    broken = {"LD_LIBRARY_PATH": str(tmp_path), "DISPLAY": ""}
     assert eft_fe("run", "frame", "-o", "out", env=broken).stderr.count("apt install") == 1
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "results.json",

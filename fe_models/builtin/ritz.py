@@ -27,8 +27,8 @@ def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = Fal
     shape = (*scales.shape, len(basis.wanted))
     sizes = (), (basis.reader.shape[0],), (len(basis.values),), ()
     values, shapes, modal, rest = (np.zeros(shape + size) for size in sizes)
-    converged, done = np.zeros((2, len(families)), bool)
-    for _ in range(MAX_STEPS):
+    converged, done, calm = np.zeros((3, len(families)), bool)
+    for step in range(MAX_STEPS):
         found, vectors = space.solve(scales[space.active])
         if done.any():
             rows, m = space.active[done], len(basis.values)
@@ -45,7 +45,10 @@ def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = Fal
             space.keep(~done)
             found, vectors = found[~done], vectors[~done]
         weights = 1 / _allowed_residual(basis, found, vectors, kept[space.active]) / (100 if rough else 1)
-        done = space.correct(found, vectors * weights[..., None], scales[space.active]) <= 1
+        # The severities share a correction. Their signs in it keep changing, so that no residual hides in the sum.
+        weights *= np.where(np.sin(step * (1 + np.arange(scales.shape[1])) ** 2 * 0.9 + 1) < 0, -1, 1)[:, None]
+        small = space.correct(found, vectors * weights[..., None], scales[space.active]) <= 1
+        done, calm[space.active] = small & (calm[space.active] | (scales.shape[1] == 1)), small
     return Reanalysed(values, shapes, modal, rest, converged)
 
 

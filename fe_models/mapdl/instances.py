@@ -27,6 +27,7 @@ class Instances:
                 "each solve clears the MAPDL instance; save your work in it, then pass clear=True"
             )
         self.pymapdl, self.given, self.own = pymapdl, given, None
+        self.jobs: dict[int, str] = {}  # each instance's own job name, to put back
         self.is_pool = hasattr(given, "next_available")
         self.folder = TemporaryDirectory(prefix="eft-fe-", ignore_cleanup_errors=True)
 
@@ -74,7 +75,7 @@ class Instances:
     def _solve(self, mapdl: Any, deck: Deck, modes: int) -> ModalResult:
         with TemporaryDirectory(dir=self.folder.name) as scratch:
             (path := Path(scratch) / f"{JOB}.inp").write_text(deck.text(modes), "latin-1", "replace")
-            job = mapdl.jobname
+            job = self.jobs.setdefault(id(mapdl), mapdl.jobname)
             for command in "FINISH", "/CLEAR,NOSTART", f"/FILNAME,{JOB}", f"/DELETE,{JOB},rst":
                 mapdl.run(command, ignore_errors=command.startswith("/DELETE"))
             output = mapdl.input(str(path))  # PyMAPDL looks for no errors in this

@@ -78,19 +78,24 @@ def expert(model, weakened):
         return [sparse.csr_matrix(matrix[free][:, free]) for matrix in found[:2]]
 
     stiffness, mass = matrices(np.arange(len(mesh.cells)))
-    solver, upper = pypardiso.PyPardisoSolver(mtype=2), sparse.triu(stiffness, format="csr")
-    solver.factorize(upper)
-    pattern, guess, start = upper.nonzero(), None, None
+    handle, upper = pypardiso.PyPardisoSolver(), sparse.triu(stiffness, format="csr").sorted_indices()
+    pattern, intact, starts, columns = upper.nonzero(), upper.data.copy(), upper.indptr + 1, upper.indices + 1
+
+    def pardiso(phase, load):
+        """The wrapper's own call rebuilds the index arrays, which PARDISO needs to stay where they are."""
+        one, kind, step, size, quiet, error = (np.array([n], np.int32) for n in (1, -2, phase, len(free), 0, 0))
+        load, response = np.ascontiguousarray(load), np.empty(len(free))
+        arrays = handle.pt, one, one, kind, step, size, upper.data, starts, columns, handle.perm, one, handle.iparm
+        arrays += quiet, load, response, error
+        handle._mkl_pardiso(*(a.ctypes.data_as(t) for a, t in zip(arrays, handle._mkl_pardiso.argtypes)))
+        assert not error[0]
+        return response
+
+    pardiso(11, guess := np.ones(len(free)))
+    inverse, start = LinearOperator(stiffness.shape, lambda load: pardiso(33, load), dtype=float), None
     for rows in [weakened[0], *weakened]:
-        change = matrices(np.asarray(rows))[0]
-        damaged = upper.copy()
-        damaged.data -= np.asarray(change[pattern]).ravel() / 2
-        solver.set_phase(22)
-        solver._call_pardiso(damaged, np.zeros((len(free), 1)))
-        solver.set_phase(33)
-        inverse = LinearOperator(
-            stiffness.shape, lambda load, damaged=damaged: solver._call_pardiso(damaged, load)
-        )
+        upper.data[:] = intact - np.asarray(matrices(np.asarray(rows))[0][pattern]).ravel() / 2
+        pardiso(22, guess)
         values, shapes = eigsh(stiffness, 6, mass, sigma=0, OPinv=inverse, v0=guess, tol=1e-8)
         guess, start = shapes.sum(1), start or time.perf_counter()
     return (time.perf_counter() - start) / len(weakened), np.sqrt(values) / (2 * np.pi)

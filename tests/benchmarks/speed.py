@@ -1,6 +1,5 @@
 """Speed beside the peers: python tests/benchmarks/speed.py [PART ...]. Needs the extras peers and benchmarks."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,12 @@ from fe_models.io import write_mesh
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
+LAUNCHER = """
+import resource, subprocess, sys, time
+start, done = time.perf_counter(), subprocess.run(sys.argv[1:], capture_output=True)
+assert done.returncode in (0, 3), done.stderr
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 def best(work, repeats=3):
@@ -35,17 +40,9 @@ def best(work, repeats=3):
 
 
 def command(*arguments):
-    """Seconds and peak GB of one whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "eft_fe_plugin", *map(str, arguments)],
-        cwd=FOLDER,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 3), arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    """Seconds and peak GB of one whole process. It starts from a small one, whose peak it would inherit."""
+    words = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "eft_fe_plugin", *map(str, arguments)]
+    return tuple(map(float, subprocess.check_output(words, cwd=FOLDER).split()))
 
 
 def study_file(model, modes=6, **tables):

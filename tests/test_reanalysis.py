@@ -35,7 +35,11 @@ MODES = np.arange(6)
 
 def linked(cells=16):
     model = Model.on(
-        join(plate(1, 0.5, cells, cells // 2), line((0, 0.25, 0), (1, 0.25, 0), cells), line((1.1, 0, 0), (1.4, 0, 0.2), 4))
+        join(
+            plate(1, 0.5, cells, cells // 2),
+            line((0, 0.25, 0), (1, 0.25, 0), cells),
+            line((1.1, 0, 0), (1.4, 0, 0.2), 4),
+        )
     )
     model = model.with_shells(ALL, ShellSection((Ply(STEEL, 0.002), Ply(STEEL, 0.003))))
     model = model.with_beams(ALL, BeamSection(profile("rectangle", 0.01, 0.02), STEEL, (0, 0.01)), (0, 1, 0))

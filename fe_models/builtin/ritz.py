@@ -46,7 +46,9 @@ def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = Fal
             found, vectors = found[~done], vectors[~done]
         weights = 1 / _allowed_residual(basis, found, vectors, kept[space.active]) / (100 if rough else 1)
         # The severities share a correction. Their signs in it keep changing, so that no residual hides in the sum.
-        weights *= np.where(np.sin(step * (1 + np.arange(scales.shape[1])) ** 2 * 0.9 + 1) < 0, -1, 1)[:, None]
+        weights *= np.where(np.sin(step * (1 + np.arange(scales.shape[1])) ** 2 * 0.9 + 1) < 0, -1, 1)[
+            :, None
+        ]
         small = space.correct(found, vectors * weights[..., None], scales[space.active]) <= 1
         done, calm[space.active] = small & (calm[space.active] | (scales.shape[1] == 1)), small
     return Reanalysed(values, shapes, modal, rest, converged)

@@ -73,19 +73,38 @@ def expert(model, weakened):
     """Update the patch, refactor with PARDISO on the kept ordering, and warm-start ARPACK. Set-up is not timed."""
     mesh, free = model.mesh, np.flatnonzero(~model.fixed.ravel())
 
-    def matrices(rows):
-        found = assemble([element_block(model, rows[part]) for part in batches(mesh, rows)], len(mesh.points))
+    def matrices(rows, change=lambda values: values):
+        blocks = (element_block(model, rows[part]) for part in batches(mesh, rows))
+        found = assemble(
+            [block._replace(stiffness=change(block.stiffness)) for block in blocks], len(mesh.points)
+        )
         return [sparse.csr_matrix(matrix[free][:, free]) for matrix in found[:2]]
 
-    stiffness, mass = matrices(np.arange(len(mesh.cells)))
-    handle, upper = pypardiso.PyPardisoSolver(), sparse.triu(stiffness, format="csr").sorted_indices()
-    pattern, intact, starts, columns = upper.nonzero(), upper.data.copy(), upper.indptr + 1, upper.indices + 1
+    (stiffness, mass), handle = matrices(every := np.arange(len(mesh.cells))), pypardiso.PyPardisoSolver()
+    upper = sparse.triu(matrices(every, np.abs)[0], format="csr").sorted_indices()  # with entries that cancel
+    pattern, starts, columns = upper.nonzero(), upper.indptr + 1, upper.indices + 1
+    upper.data[:] = intact = np.asarray(stiffness[pattern]).ravel()
 
     def pardiso(phase, load):
         """The wrapper's own call rebuilds the index arrays, which PARDISO needs to stay where they are."""
-        one, kind, step, size, quiet, error = (np.array([n], np.int32) for n in (1, -2, phase, len(free), 0, 0))
+        one, kind, step, size, quiet, error = (
+            np.array([n], np.int32) for n in (1, 2, phase, len(free), 0, 0)
+        )
         load, response = np.ascontiguousarray(load), np.empty(len(free))
-        arrays = handle.pt, one, one, kind, step, size, upper.data, starts, columns, handle.perm, one, handle.iparm
+        arrays = (
+            handle.pt,
+            one,
+            one,
+            kind,
+            step,
+            size,
+            upper.data,
+            starts,
+            columns,
+            handle.perm,
+            one,
+            handle.iparm,
+        )
         arrays += quiet, load, response, error
         handle._mkl_pardiso(*(a.ctypes.data_as(t) for a, t in zip(arrays, handle._mkl_pardiso.argtypes)))
         assert not error[0]

@@ -8,7 +8,8 @@ from pathlib import Path
 from ansys.mapdl.core.errors import MapdlExitedError
 from ansys.mapdl.core.mapdl_inprocess import MapdlInProcess
 
-from fe_models.mapdl.database import ATTRIBUTES, Database
+from fe_models.mapdl.database import Database
+from fe_models.mapdl.selection import ATTRIBUTES
 
 
 def answers(deck):
@@ -58,7 +59,7 @@ class Process:
         if fault == "drop":
             raise MapdlExitedError("MAPDL server connection terminated")
         if fault == "error":
-            return " *** ERROR ***                           CP =       0.5   TIME= 00:00:00\n Element 7 has a zero determinant.\n\n"
+            return " *** ERROR ***                           CP = 0.5\n Element 7 has a zero determinant.\n\n"
         if fault != "no result":
             shutil.copy(self.result, self.folder / f"{self.job}.rst")
         return (

@@ -67,9 +67,10 @@ def smallest_losses(name, fits, snr_db=60):
     with its threshold moved to a true 1%."""
     study, rng, losses = Study.builtin(name), np.random.default_rng(0), np.geomspace(0.02, 0.99, 22)
     shapes = states_at(study, [one_element(loss, e) for e in range(1, 51, 2) for loss in losses])
-    noisy = lambda rows, count: (
-        rows.repeat(count, 0) + 10 ** (-snr_db / 20) * rng.standard_normal((len(rows) * count, 3, 3))
-    )  # noqa: E731
+
+    def noisy(rows, count):
+        return rows.repeat(count, 0) + 10 ** (-snr_db / 20) * rng.standard_normal((len(rows) * count, 3, 3))
+
     ours, theirs = [], []
     for seed in range(fits):
         healthy, tests = noisy(shapes[:1], 50), noisy(shapes[1:], 40)

@@ -74,6 +74,13 @@ def test_gaps_and_gross_errors_among_the_baselines(rng):
     assert detector.check(measure(BENT, rng, 50)).outlier.all()
 
 
+def test_an_extra_mode_is_not_taken_for_a_lost_one(rng):
+    healthy, new = measure(sines(4, 8), rng, 60), measure(sines(5, 8), rng, 500)
+    healthy[2:, 3], new[:, 2] = np.nan, np.nan
+    for detector in fit_detector(healthy[:, :3]), fit_detector(healthy):
+        assert detector.check(new).outlier.mean() < 0.04
+
+
 def test_a_moved_sensor_is_predicted(rng):
     home = np.linspace(0.17, 0.93, 8)
     moved = home + 0.03 * (np.arange(8) == 5)

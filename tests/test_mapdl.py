@@ -20,8 +20,22 @@ from test_reanalysis import linked
 
 import eft_fe_plugin as eft
 from fe_models import (
-    ALL, AddedMass, Crack, Delamination, InputError, Material, Model, Ply, Removal, Scenario, Selector, ShellSection,
-    SolverError, SpringLoss, StiffnessLoss, ThicknessLoss,
+    ALL,
+    AddedMass,
+    Crack,
+    Delamination,
+    InputError,
+    Material,
+    Model,
+    Ply,
+    Removal,
+    Scenario,
+    Selector,
+    ShellSection,
+    SolverError,
+    SpringLoss,
+    StiffnessLoss,
+    ThicknessLoss,
 )  # fmt: skip
 from fe_models.builtin import BuiltinSolver
 from fe_models.builtin.lanczos import Lanczos

@@ -190,7 +190,7 @@ def fit_eft(
         )
     features, healthy = learn_features(replace(healthy, shapes=shapes[..., live]), clusters, use_frequencies)
     notes += [
-        f"mode {mode + 1} is left out: these sensors cannot tell its shape from noise"
+        f"mode {mode + 1} is left out: it is too rare, or these sensors cannot tell it from noise"
         for mode in features.unseen
     ]
     notes += [

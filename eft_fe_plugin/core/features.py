@@ -15,6 +15,7 @@ from eft_fe_plugin.core.observations import Observations, unit_shapes
 from fe_models.pairing import Array, mac, pair
 
 LARGEST_CLUSTER = 8
+STRANGER = 0.7  # among extra modes, one that fits worse than this is some other mode
 UNSEEN = 0.5  # a median deviation beyond this is noise: the sensors do not see the mode
 
 
@@ -111,7 +112,9 @@ class Features:
         rows = np.flatnonzero(as_given > 1e-3)
         if not len(rows):
             return observed
-        misfit = np.where(unit[rows].any(-1, keepdims=True).mT, misfit[rows], 2.0 * (unit.shape[1] > modes))
+        misfit = np.where(
+            unit[rows].any(-1, keepdims=True).mT, misfit[rows], STRANGER * (unit.shape[1] > modes)
+        )
         best, order = pair(-misfit), np.tile(np.arange(modes), (len(unit), 1))
         better = np.take_along_axis(misfit, best[..., None], -1).sum(axis=(1, 2)) < as_given[rows] / 2
         order[rows[better]] = best[better]
@@ -168,8 +171,9 @@ def learn_features(
     unit = unit_shapes(healthy.shapes)
     whole = ~np.isnan(healthy.shapes).any(-1) & unit.any(-1)
     unit = unit * (whole | (whole.sum(0) < 5))[..., None]  # shapes with gaps would skew the reference
+    unit = unit * (unit.any(-1).sum(0) >= 5)[:, None]  # a mode that was hardly ever identified
     groups = _find_clusters(unit[:: 1 + len(unit) // 200]) if named is None else _complete(named, modes)
-    found = [_reference(unit, group) for group in groups]
+    found = [_reference(unit, group) for group in groups if unit[:, group].any(-1).all(-1).any()]
     seen = [c for c in found if _scatter(unit, c) < UNSEEN and len(c.basis) < unit.shape[-1]]
     hertz = hertz if healthy.frequencies is None else healthy.frequencies
     typical = np.array([np.median(f[~np.isnan(f)]) if not np.isnan(f).all() else np.nan for f in hertz.T])
@@ -180,9 +184,7 @@ def learn_features(
             "no shape can be tested: scale means nothing, so a mode needs two sensors or more that see it above "
             "the noise, and a cluster of repeated modes needs more sensors than modes"
         )
-    unseen = tuple(
-        int(mode) for cluster in found if all(cluster is not s for s in seen) for mode in cluster.modes
-    )
+    unseen = tuple(mode for mode in range(modes) if not any(mode in cluster.modes for cluster in seen))
     return Features(tuple(seen), typical, contrasts, unseen), healthy
 
 

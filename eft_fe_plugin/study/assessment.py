@@ -88,7 +88,8 @@ def _assess(simulation: Simulation) -> Result:
         detectability=_detectability(sweep, swept) if sweep and swept else None,
         scores=_scores(trials),
         bands=_bands(simulation, trials),
-        inputs=study.spec.model_dump(mode="json", exclude_unset=True) | {"seed": study.spec.measurement.seed},
+        inputs=study.spec.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        | {"seed": study.spec.measurement.seed},
         versions={"python": python_version()}
         | {name: version(name) for name in ("eft-fe-plugin", "numpy", "scipy")},
     ).with_grid(marking.grid)

@@ -19,6 +19,7 @@ from eft_fe_plugin.study.solving import Runner
 from fe_models import InputError, Model, Scenario
 from fe_models.catalog import MESHES
 from fe_models.errors import unknown
+from fe_models.mapdl.archive import is_archive
 from fe_models.solver import Solver
 from fe_models.text import read_text, reading
 
@@ -55,7 +56,7 @@ class Study:
     def from_file(cls, path: str | Path) -> "Study":
         """Read a study file. An Ansys archive or result file stands for a study of that model alone."""
         path = Path(path)
-        if path.suffix.lower() in (".cdb", ".dat", ".rst"):
+        if path.suffix.lower() == ".rst" or is_archive(path):
             return cls.from_dict({"model": {"mesh": path.name}}, folder=path.parent, source=str(path))
         with reading(path):
             try:

@@ -60,15 +60,9 @@ def run_page(result: Result) -> Page:
             "Frequencies, Hz": ", ".join(f"{frequency:.6g}" for frequency in result.frequencies_hz),
             "Seed": str(result.inputs["seed"]),
             "Versions": ", ".join(f"{name} {version}" for name, version in result.versions.items()),
-            "Study": tomli_w.dumps(_without_none({k: v for k, v in result.inputs.items() if k != "seed"}))[
-                :200_000
-            ],
+            "Study": tomli_w.dumps({k: v for k, v in result.inputs.items() if k != "seed"})[:200_000],
         },
     )
-
-
-def _without_none(tables: dict[str, object]) -> dict[str, object]:
-    return {key: _without_none(v) if isinstance(v, dict) else v for key, v in tables.items() if v is not None}
 
 
 def _by_noise(result: Result) -> list[dict[str, str]]:

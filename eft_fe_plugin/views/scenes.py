@@ -37,14 +37,16 @@ class Scale:
 
 @dataclass(frozen=True)
 class Scene:
-    """Attributes:
-    name: of its file.
-    shape, ghost: (nodes, 3) displacements of the surface and of a wire outline beside it.
-    values: by cell, on the ``scale``; NaN is plain. With a shape and a scale but no values, its length is shown.
-    flags: cells that take a colour of their own, by label.
-    strays: a value for each sensor, on the ``stray_scale``.
-    spots: points with a colour, or with a value on the ``scale``.
-    key: what colours other than the flags' mean.
+    """One picture.
+
+    Attributes:
+        name: of its file.
+        shape, ghost: (nodes, 3) displacements of the surface and of a wire outline beside it.
+        values: by cell, on the ``scale``; NaN is plain. Without them, a scale shows the shape's length.
+        flags: cells that take a colour of their own, by label.
+        strays: a value for each sensor, on the ``stray_scale``.
+        spots: points with a colour, or with a value on the ``scale``.
+        key: what colours other than the flags' mean.
     """
 
     name: str

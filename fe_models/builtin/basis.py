@@ -1,9 +1,11 @@
 """The intact modes that reanalysis builds on, and the flexibility that they leave out."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fe_models.builtin.lanczos import Lanczos
 from fe_models.modes import Probes
@@ -44,16 +46,8 @@ class Basis:
         self.total_mass = structure.node_mass.sum()
 
     @cached_property
-    def update(self) -> Array:
-        """The residual flexibility is the factor's inverse less ``vectors @ update.T`` and its transpose."""
-        response = self.structure.deflect(self.inertia)
-        return np.asarray(response - self.vectors @ (self.inertia.T @ response) / 2)
-
-    def residual(self, loads: Array) -> Array:
-        """The static response (dofs, cases) that lies outside the kept modes."""
-        if self.rigid:
-            loads = loads - self.inertia[:, : self.rigid] @ (self.structure.rigid.T @ loads)
-        return self.outside(self.structure.deflect(loads))
+    def flexibility(self) -> "Residual":
+        return Residual(self)
 
     def outside(self, motions: Array) -> Array:
         motions -= self.vectors @ (self.inertia.T @ motions)
@@ -71,3 +65,28 @@ class Basis:
         return np.asarray(
             np.sqrt((found.modal @ self.mean_square * found.modal).sum(-1) + found.rest / self.total_mass)
         )
+
+
+class Residual:
+    """The flexibility outside the kept modes, on the factor's unknowns.
+
+    It is the factor's inverse less ``columns @ swap @ columns.T``; the first half of ``columns`` are the modes.
+    """
+
+    def __init__(self, basis: Basis) -> None:
+        structure, response = basis.structure, basis.structure.deflect(basis.inertia)
+        update = response - basis.vectors @ (basis.inertia.T @ response) / 2
+        self.factor, self.columns = structure.factor, np.hstack([basis.vectors, update])[structure.dofs]
+        self.swap = np.roll(np.eye(self.columns.shape[1]), len(basis.values), axis=0)
+        self.mass = sparse.csr_array(structure.reduce @ structure.mass @ structure.expand)
+        self.reader = sparse.csr_array(basis.reader @ structure.expand)
+
+    def series(self, loads: Array, terms: int) -> Iterator[Array]:
+        """The response to harmonic ``loads``, which are used up, as coefficients of the eigenvalue's powers."""
+        for term in range(terms):
+            along = self.swap @ (self.columns.T @ loads)
+            response = self.factor.solve(loads)
+            response -= self.columns @ along
+            yield response
+            if term + 1 < terms:
+                loads = self.mass @ response

@@ -137,7 +137,8 @@ class Cholesky:
 
     def solve(self, loads: Array) -> Array:
         """Solve for ``loads`` (unknowns, cases), in place."""
-        return self.backward(self.forward(loads))
+        loaded = np.flatnonzero(loads.any(1))
+        return self.backward(self.forward(loads, self.path(loaded) if 20 * len(loaded) < self.size else None))
 
     def forward(self, loads: Array, path: Sequence[int] | None = None) -> Array:
         """The first half of a solve, in place; through the fronts of a `path` alone if only they are loaded."""

@@ -23,14 +23,9 @@ class Condensation:
     """What all patches share. Vectors here are on the factor's unknowns."""
 
     def __init__(self, basis: Basis) -> None:
-        self.basis, structure = basis, basis.structure
-        self.factor, self.mass = (
-            structure.factor,
-            sparse.csr_array(structure.reduce @ structure.mass @ structure.expand),
-        )
-        self.lumped, self.reader = self.mass.diagonal(), sparse.csr_array(basis.reader @ structure.expand)
-        self.columns = np.hstack([basis.vectors, basis.update])[structure.dofs]
-        self.swap = np.roll(np.eye(self.columns.shape[1]), len(basis.values), axis=0)
+        self.basis, residual = basis, basis.flexibility
+        self.factor, self.mass, self.reader = residual.factor, residual.mass, residual.reader
+        self.columns, self.swap, self.lumped = residual.columns, residual.swap, residual.mass.diagonal()
         self.apart = np.abs(basis.values / basis.values[basis.wanted, None] - 1) > 0.05
 
     def reanalyse(self, blocks: list[tuple[Array, Block]], scales: Array, rough: bool) -> Reanalysed | None:

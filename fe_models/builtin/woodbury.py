@@ -26,26 +26,18 @@ class Woodbury:
         lumped = structure.mass.diagonal().reshape(-1, 6)
         lumped[:, :3] = structure.node_mass[:, None]
         noise = np.random.default_rng(0).standard_normal((lumped.size, TRIALS))
-        self.trials = self._exact_residual(noise * np.sqrt(np.abs(lumped).reshape(-1, 1) / TRIALS))
-        self.cutoff = basis.values[-1]
-        ratio = min(basis.values[basis.wanted].max() / self.cutoff, 0.5)
-        self.terms = int(np.ceil(np.log(4e-3) / np.log(ratio)))
+        noise *= np.sqrt(np.abs(lumped).reshape(-1, 1) / TRIALS)
+        self.residual, self.cutoff = basis.flexibility, basis.values[-1]
+        (self.trials,) = self.residual.series(structure.reduce @ noise, 1)
+        self.terms = int(self._terms(basis.values[basis.wanted]).max())
         self.influence = None
         if np.prod(basis.reader.shape) * (self.terms + 1) < 8e7 and basis.reader.shape[0] < 300:
-            self.influence = np.stack(self._series(basis.reader.T.toarray(), self.terms + 1), axis=1)
+            loads = self.residual.reader.T.toarray(order="C")
+            self.influence = np.stack(list(self.residual.series(loads, self.terms + 1)), axis=1)
 
-    def _exact_residual(self, loads: Array) -> Array:
-        basis = self.basis
-        return basis.outside(basis.structure.deflect(loads - basis.inertia @ (basis.vectors.T @ loads)))
-
-    def _series(self, loads: Array, terms: int) -> list[Array]:
-        """The residual response to harmonic loads, as coefficients of the powers of the eigenvalue."""
-        series = [self.basis.residual(loads)]
-        for _ in range(terms - 1):
-            series.append(
-                self.basis.outside(self.basis.structure.deflect(self.basis.structure.mass @ series[-1]))
-            )
-        return series
+    def _terms(self, values: Array) -> Array:
+        """How much of the series each eigenvalue needs."""
+        return np.asarray(np.ceil(np.log(4e-3) / np.log(np.clip(values / self.cutoff, 1e-9, 0.5))), int)
 
     def _powers(self, values: Array, terms: int) -> Array:
         """(..., terms) factors of the series; the last stands in for the geometric tail as well."""
@@ -56,15 +48,15 @@ class Woodbury:
     def reanalyse(self, block: Block, scales: Array) -> Reanalysed:
         """Modes for elements of one type, each scaled in turn by its row of ``scales``."""
         basis, count, m = self.basis, len(scales), len(self.basis.values)
-        dofs = (6 * block.nodes[..., None] + np.arange(6)).reshape(count, -1)
+        dofs = self.unknown[(6 * block.nodes[..., None] + np.arange(6)).reshape(count, -1)]
         # Motion relative to the first node: rigid motion, which is far larger, must not reach the solve.
         points = basis.structure.model.mesh.points[block.nodes]
         carried = rigid_transfer(points[:, 1:] - points[:, :1]).reshape(count, -1, 6)
         identity = np.eye(carried.shape[1])
         relative = np.concatenate([-carried, np.broadcast_to(identity, (count, *identity.shape))], axis=-1)
-        modal, update, trials = (
-            relative @ table[dofs] for table in (basis.vectors, basis.update, self.trials)
-        )
+        relative *= dofs[:, None] >= 0  # a support neither moves nor takes a load
+        modal, update = np.split(relative @ self.residual.columns[dofs], 2, axis=-1)
+        trials = relative @ self.trials[dofs]
         whole = relative @ self._flexibility(dofs) @ relative.mT
         residual = whole - modal @ update.mT - update @ modal.mT
 
@@ -90,8 +82,7 @@ class Woodbury:
             shapes[converged] += self._response(dofs[converged], nodal, values[converged])
         return Reanalysed(values, shapes, mixes, rest, converged)
 
-    def _flexibility(self, dofs: Array) -> Array:
-        unknown = self.unknown[dofs]
+    def _flexibility(self, unknown: Array) -> Array:
         low, high = (f(unknown[:, :, None], unknown[:, None, :]) for f in (np.minimum, np.maximum))
         entries = np.zeros(low.shape)
         if (free := low >= 0).any():
@@ -108,19 +99,16 @@ class Woodbury:
                     ..., 0, :
                 ]
             )
-        cases = np.arange(values.size).reshape(*values.shape, 1)
-        rows, response = (
-            np.broadcast_to(dofs[:, None, None], loads.shape),
-            np.empty((values.size, self.basis.reader.shape[0])),
-        )
-        powers = self._powers(values.ravel(), self.terms)
-        for part in np.array_split(np.arange(values.size), 1 + values.size // 49):
-            spread = np.zeros((len(self.unknown), len(part)))
-            spread[rows.reshape(cases.size, -1)[part], (part - part[0])[:, None]] = loads.reshape(
-                cases.size, -1
-            )[part]
-            response[part] = sum(
-                self.basis.reader @ term * powers[part, k]
-                for k, term in enumerate(self._series(spread, self.terms))
-            ).T  # type: ignore[union-attr]
+        rows = np.broadcast_to(dofs[:, None, None], loads.shape).reshape(values.size, -1)
+        forces, flat = loads.reshape(rows.shape), values.ravel()
+        terms, response = self._terms(flat), np.empty((values.size, self.basis.reader.shape[0]))
+        for count in np.unique(terms):  # the lower modes need fewer solves
+            alike = np.flatnonzero(terms == count)
+            for part in np.array_split(alike, 1 + len(alike) // 65):
+                spread = np.zeros((self.residual.factor.size, len(part)))
+                np.add.at(spread, (rows[part], np.arange(len(part))[:, None]), forces[part])
+                total, *later = self.residual.series(spread, count)
+                for factors, term in zip(self._powers(flat[part], count).T[1:], later):
+                    total += term * factors
+                response[part] = (self.residual.reader @ total).T
         return response.reshape(*values.shape, -1)

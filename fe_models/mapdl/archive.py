@@ -45,9 +45,7 @@ def read_archive(path: str | Path, ignore_preload: bool = False) -> Model:
 
 
 class Archive:
-    """Attributes:
-    spring_elements: the number of the COMBIN14 element behind each of the model's springs.
-    """
+    """A file's ``database`` and ``model``. ``spring_elements`` numbers the COMBIN14 behind each spring."""
 
     def __init__(self, path: Path) -> None:
         self.spring_elements: list[int] = []

@@ -74,13 +74,10 @@ def _check_normals(model: Model) -> None:
     if not sided.any():
         return
     mesh = model.mesh
-    order = np.argsort(mesh.edge_labels, kind="stable")
-    labels, (owner, start, _) = mesh.edge_labels[order], mesh.edges[order].T
-    paired = (labels[1:] == labels[:-1]) & (np.bincount(labels)[labels[1:]] == 2)
-    section = model.section_index[owner]
-    clash = paired & (start[1:] == start[:-1]) & (section[1:] == section[:-1]) & sided[section[1:]]
-    if clash.any():
-        rows, counts = np.unique([owner[1:][clash], owner[:-1][clash]], return_counts=True)
+    first, second, clash = mesh.neighbours
+    section = model.section_index[first]
+    if (clash := clash & (section == model.section_index[second]) & sided[section]).any():
+        rows, counts = np.unique([first[clash], second[clash]], return_counts=True)
         raise InputError(
             f"{mesh.name_elements(rows[np.argsort(-counts, kind='stable')])}: neighbouring normals are flipped, "
             "which matters for an offset or an unsymmetric lay-up; orient the normals in the mesher"

@@ -142,10 +142,36 @@ class Mesh:
         used = self.cells >= 0
         return np.bincount(self.cells[used], np.repeat(values / used.sum(1), used.sum(1)), len(self.points))
 
+    @cached_property
+    def flipped(self) -> Array:
+        """(elements,) surface cells that face the other way than most of the sheet that they are part of."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        count, (first, second, clash) = len(self.cells), self.neighbours
+        # Each cell has two faces, and a face joins the face of its neighbour that lies on the same side.
+        ends = np.append(first, first + count), np.append(second + count * clash, second + count * ~clash)
+        sides = connected_components(
+            coo_array((np.ones(2 * len(first)), ends), (2 * count,) * 2), directed=False
+        )[1]
+        votes = np.bincount(sides[:count], self.sizes * (1 - 1e-9 * np.arange(count) / count), 2 * count)
+        return np.asarray(votes[sides[:count]] < votes[sides[count:]])
+
+    @cached_property
+    def neighbours(self) -> tuple[Array, Array, Array]:
+        """Pairs of surface cells that alone share a side, and whether their normals disagree."""
+        order = np.argsort(self.edge_labels, kind="stable")
+        labels, (owner, start, _) = self.edge_labels[order], self.edges[order].T
+        at = np.flatnonzero((labels[1:] == labels[:-1]) & (np.bincount(labels)[labels[1:]] == 2))
+        return owner[at], owner[at + 1], start[at] == start[at + 1]
+
     def normals_at(self, nodes: Array) -> Array:
-        """(nodes, 3) unit surface normals, zero off the shells. A flipped neighbour does not cancel."""
+        """(nodes, 3) unit surface normals, zero off the shells, as if no cell were `flipped`."""
         rows, slots = np.nonzero((self.cells >= 0) & self.is_surface[:, None])
-        owner, vectors = self.cells[rows, slots], self.vectors[rows]
+        owner, vectors = (
+            self.cells[rows, slots],
+            self.vectors[rows] * np.where(self.flipped[rows], -1, 1)[:, None],
+        )
         first, total = np.zeros((2, *self.points.shape))
         first[owner[::-1]] = vectors[::-1]
         np.add.at(total, owner, vectors * np.where((vectors * first[owner]).sum(1) < 0, -1, 1)[:, None])

@@ -74,6 +74,22 @@ def test_gaps_and_gross_errors_among_the_baselines(rng):
     assert detector.check(measure(BENT, rng, 50)).outlier.all()
 
 
+def test_a_gap_never_merges_two_modes(rng):
+    for _ in range(20):
+        healthy = measure(SHAPES, rng, 50)
+        healthy[rng.integers(50, size=3), rng.integers(3), 2] = np.nan
+        assert [len(cluster.modes) for cluster in fit_detector(healthy).features.clusters] == [1, 1, 1]
+
+
+def test_a_stuck_channel_is_left_out_but_the_one_that_sets_the_scale_is_not(rng):
+    shapes = measure(SHAPES, rng, 1050)
+    assert len(fit_detector((shapes / shapes[..., :1])[:50]).live) == 8
+    shapes[..., 2] = 0.5
+    detector = fit_detector(shapes[:50])
+    assert "sensor 3 is dead, stuck" in detector.notes[0]
+    assert detector.check(shapes[50:]).outlier.mean() < 0.04
+
+
 def test_an_extra_mode_is_not_taken_for_a_lost_one(rng):
     healthy, new = measure(sines(4, 8), rng, 60), measure(sines(5, 8), rng, 500)
     healthy[2:, 3], new[:, 2] = np.nan, np.nan
@@ -166,6 +182,11 @@ def test_a_directed_test_finds_more_at_the_same_rate():
         (lambda h: h, {"alpha": 1e-4}, "at least 2499 baselines"),
         (lambda h: h, {"groups": np.arange(50) % 3}, "at least 5 groups"),
         (lambda h: h[:1].repeat(50, 0), {}, "all alike"),
+        (
+            lambda h: h * np.where(np.arange(50)[:, None, None] < 20, [1, 1, -1, 1, 1, 1, 1, 1], 1),
+            {},
+            "far from the rest",
+        ),
         (lambda h: h[..., :1], {}, "two sensors"),
         (lambda h: h * [[1], [np.nan], [1]], {}, "mode 2"),
         (lambda h: h * np.inf, {}, "infinite"),

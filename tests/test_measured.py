@@ -120,6 +120,18 @@ def test_fit_and_check_by_command(eft_fe, tmp_path):
     assert "lacks the sensor s6" in eft_fe("check", "bridge.eft", "fewer.csv", status=2).stderr
 
 
+def test_an_empty_observation_does_not_hide_the_others(tmp_path):
+    rng = np.random.default_rng(0)
+    fit(write_table(tmp_path / "a.csv", measure(SHAPES, rng, 30)), tmp_path / "a.eft")
+    found = check(
+        tmp_path / "a.eft",
+        write_table(tmp_path / "b.csv", np.array([0 * SHAPES, SHAPES + 0.1])),
+        tmp_path / "out",
+    )
+    assert [observation.verdict for observation in found.observations] == ["untested", "outlier"]
+    assert "observation t1" in found.notes[0]
+
+
 def test_a_detector_holds_a_version_and_no_pickle(tmp_path):
     fit(write_table(tmp_path / "a.csv", measure(SHAPES, np.random.default_rng(0), 30)), tmp_path / "a.eft")
     with np.load(tmp_path / "a.eft", allow_pickle=False) as stored:

@@ -1,10 +1,12 @@
 """Study files and the built-in studies, against the independent answers for them."""
 
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from peers import module
+from structures import shaped
 
 from eft_fe_plugin import Study, init, modes, reproduce
 from fe_models import InputError, Probes, Scenario, Selector, StiffnessLoss
@@ -107,6 +109,9 @@ def test_local_modes_are_skipped_by_name(tmp_path):
 [[nodes]]
 name = "bob"
 at = [3.0, 0.0, -0.2]
+[[supports]]
+nodes = { set = "bob" }
+fix = ["ux"]
 [[masses]]
 nodes = { set = "bob" }
 mass = 0.05
@@ -153,6 +158,21 @@ def test_mistakes_are_named(old, new, message, tmp_path):
     path.write_text(path.read_text().replace(old, new, 1))
     with pytest.raises(InputError, match=f"frame.toml: .*{message}"):
         Study.from_file(path).run()
+
+
+def test_normal_sensors_ignore_flipped_cells_and_idle_sensors_are_named():
+    model = shaped("dome", 6, 5)
+    cells = model.mesh.cells.copy()
+    cells[::3, :4] = cells[::3, 3::-1]
+    sensors = [{"nodes": "all", "direction": "normal"}, {"name": "again", "node": 20, "direction": "normal"}]
+    clean, mixed = (
+        Study.from_dict({"sensors": sensors, "scenarios": [{"name": "a"}]}, m)
+        for m in (model, replace(model, mesh=replace(model.mesh, cells=cells)))
+    )
+    assert np.allclose(*([sensor.direction for sensor in study.sensors] for study in (clean, mixed)))
+    held, twice = mixed.simulate().notes
+    assert "a support holds the sensors s1 1," in held
+    assert "s1 20 and again both went to node 20" in twice
 
 
 def test_a_study_as_windows_saves_it(tmp_path):

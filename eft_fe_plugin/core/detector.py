@@ -41,18 +41,20 @@ class Detector(ABC):
         frequencies: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
         positions: ArrayLike | None = None,
+        allow_untested: bool = False,
     ) -> Verdicts:
         """Judge ``shapes[observation, mode, sensor]``, or one observation ``[mode, sensor]``.
 
         Args:
             positions: where the sensors are now, if any has moved.
+            allow_untested: give an observation with too few values a p-value of NaN, in place of an error.
         """
         observed = self.observe(shapes, frequencies, covariates)
         moved = None if positions is None else sensor_positions(positions, self.sensors)
         step = max(1, 200_000 // observed.shapes[0].size)  # what stays in the cache
         parts = [self.judge(observed[start : start + step], moved) for start in range(0, len(observed), step)]
         score, p_value = (np.concatenate(column) for column in zip(*parts))
-        if np.isnan(score).any():
+        if np.isnan(score).all() if allow_untested else np.isnan(score).any():
             raise DataError(
                 f"observation {np.isnan(score).argmax() + 1} has too few measured values to be tested"
             )

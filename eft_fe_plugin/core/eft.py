@@ -139,6 +139,20 @@ def _without_dead(shapes: Array) -> Array:
     return np.where((zero | np.isnan(shapes)).all(1, keepdims=True), np.nan, shapes)
 
 
+def _stuck(shapes: Array) -> Array:
+    """(sensors,) channels that never change although the rest change their scale or sign, so that it is
+    not the shapes' scaling that holds them."""
+    steady = np.asarray(((shapes == shapes[0]) | np.isnan(shapes)).all(axis=(0, 1)) & shapes[0].any(0))
+    if not steady.any() or steady.all():
+        return np.zeros(len(steady), bool)
+    rest = np.nan_to_num(shapes[..., ~steady])
+    sizes = np.einsum(
+        "nms,ms->nm", rest, np.median(rest * np.sign((rest * rest[0]).sum(-1, keepdims=True)), axis=0)
+    )
+    low, high = np.quantile(sizes, [0.05, 0.95], axis=0)
+    return np.asarray(steady & (low < high / 2).any())
+
+
 def _design(covariates: Array, scale: Array) -> Array:
     return np.column_stack([np.ones(len(covariates)), (covariates - scale[0]) / scale[1]])
 
@@ -178,10 +192,10 @@ def fit_eft(
 ) -> EftDetector:
     modes, sensors = healthy.shapes.shape[1:]
     _check_enough(len(healthy), alpha, groups)
-    shapes = _without_dead(healthy.shapes)
+    shapes = np.where(_stuck(healthy.shapes), np.nan, _without_dead(healthy.shapes))
     live = np.flatnonzero((~np.isnan(shapes)).any(1).sum(0) >= max(5, len(healthy) // 10))
     notes = [
-        f"sensor {s + 1} is dead or missing in the baselines and is left out"
+        f"sensor {s + 1} is dead, stuck or missing in the baselines and is left out"
         for s in np.setdiff1d(range(sensors), live)
     ]
     if len(live) < 2:
@@ -203,6 +217,15 @@ def fit_eft(
         raise DataError(f"covariate {scale[1].argmin() + 1} is constant in the baselines; leave it out")
     (values, missing), design = features.of(healthy), _design(healthy.covariates, scale)
     gross = gross_errors(values, missing, design)
+    if gross.mean() > 0.25:
+        raise DataError(
+            f"{gross.sum()} of the baselines, such as baseline {gross.argmax() + 1}, lie far from the rest; "
+            "fit on one state of the structure, with the same wiring throughout"
+        )
+    if len(empty := np.flatnonzero(missing.all(1))):
+        notes.append(
+            f"no usable values, left out of the fit: baselines {', '.join(map(str, empty[:20] + 1))}"
+        )
     if gross.any():
         notes.append(
             f"gross errors, left out of the fit: baselines {', '.join(map(str, np.flatnonzero(gross)[:20] + 1))}"
@@ -254,7 +277,7 @@ def fit_eft(
 def _check_enough(count: int, alpha: float, groups: Array | None) -> None:
     needed = max(ceil(0.25 / alpha - 1e-9) - 1, 10)
     if count < needed:
-        mend = f", or raise alpha to {0.25 / (count + 1):.3g}" if count >= 10 else ""
+        mend = f", or raise alpha to {ceil(2500 / (count + 1)) / 1e4:g}" if count >= 10 else ""
         raise DataError(
             f"alpha = {alpha:g} needs at least {needed} baselines, but there are {count}; measure more{mend}"
         )

@@ -208,52 +208,58 @@ def _complete(named: Sequence[Sequence[int]], modes: int) -> list[Array]:
     return sorted(groups, key=lambda group: int(group[0]))
 
 
-def _principal(unit: Array, modes: Array) -> tuple[Array, Array]:
-    """The measured shapes of these modes as rows, and their principal directions."""
-    rows = unit[:, modes].reshape(-1, unit.shape[-1])
-    rows = rows[rows.any(1)]
-    return rows, np.linalg.eigh(rows.T @ rows)[1].T[::-1]
+def _principal(unit: Array, modes: Array, rank: int) -> tuple[list[Array], Array]:
+    """Each mode's measured shapes as rows, and the principal directions of them all.
+
+    A shape counts less the farther it lies from the first ``rank`` of them, so that a few cannot tilt them.
+    """
+    rows = [shapes[shapes.any(1)] for shapes in unit[:, modes].swapaxes(0, 1)]
+    every, weights = np.vstack(rows), np.ones(sum(map(len, rows)))
+    for _ in range(3 if len(every) else 1):
+        axes = np.linalg.eigh(every.T * weights @ every)[1].T[::-1]
+        weights = 1 / (((every @ axes[rank:].T) ** 2).sum(1) + 1e-12)
+        weights = np.minimum(weights, np.median(weights)) if len(every) else weights
+    return rows, axes
 
 
-def _misfit(rows: Array, basis: Array) -> float:
-    """The typical distance of the rows from a subspace, per direction that it leaves free."""
-    outside = np.maximum(1 - ((rows @ basis.T) ** 2).sum(1), 0)
-    return float(np.sqrt(np.median(outside) / max(basis.shape[1] - len(basis), 1))) if len(rows) else 0.0
+def _misfits(unit: Array, modes: Array, rank: int) -> Array:
+    """Each mode's typical distance from the subspace of them all, per direction that it leaves free."""
+    rows, axes = _principal(unit, modes, rank)
+    outside = [np.median(((own @ axes[rank:].T) ** 2).sum(1)) if len(own) else np.nan for own in rows]
+    return np.asarray(np.sqrt(np.array(outside) / max(len(axes) - rank, 1)))
 
 
 def _find_clusters(unit: Array) -> list[Array]:
     """Neighbouring modes are a cluster if each wanders widely but together they keep to a subspace, or
     if the sensors see them as one shape."""
     modes, sensors = unit.shape[1:]
-    alone = np.array(
-        [_misfit(rows, axes[:1]) for rows, axes in (_principal(unit, np.array([m])) for m in range(modes))]
-    )
+    alone = np.concatenate([_misfits(unit, np.array([mode]), 1) for mode in range(modes)])
     groups, start = [], 0
     while start < modes:
-        size = 1
-        for trial in range(2, min(LARGEST_CLUSTER, modes - start) + 1):
-            scatter = alone[start : start + trial]
-            wandering = scatter.min() * np.sqrt(sensors - 1) > 0.1
-            if trial > 2 and not wandering:
-                break
-            rows, axes = _principal(unit, np.arange(start, start + trial))
-            if (wandering and trial < sensors and 3 * _misfit(rows, axes[:trial]) < scatter.min()) or (
-                trial == 2 and _misfit(rows, axes[:1]) < 3 * scatter.min()
+        group = np.array([start])
+        for trial in (
+            np.arange(start, stop) for stop in range(start + 2, min(start + LARGEST_CLUSTER, modes) + 1)
+        ):
+            wandering = len(trial) < sensors and alone[trial].min() * np.sqrt(sensors - 1) > 0.1
+            if (wandering and (3 * _misfits(unit, trial, len(trial)) < alone[trial]).all()) or (
+                len(trial) == 2 and (_misfits(unit, trial, 1) < 2 * alone[trial]).all()
             ):
-                size = trial
+                group = trial
+            if len(group) > 1 or not wandering:
                 break
-        groups.append(np.arange(start, start + size))
-        start += size
+        groups.append(group)
+        start += len(group)
     return groups
 
 
 def _reference(unit: Array, modes: Array) -> Cluster:
     """The cluster's subspace, at the rank that it has on the sensors above the noise."""
-    rows, axes = _principal(unit, modes)
+    rows, axes = _principal(unit, modes, len(modes))
     rank = 1
     if len(modes) > 1:
-        reach = np.append(np.median(np.abs(rows @ axes.T), axis=0), np.zeros(len(modes)))
-        rank = max(1, int((reach[: len(modes)] > max(0.05, 4 * reach[len(modes)])).sum()))
+        reaches = np.pad([np.median(np.abs(own @ axes.T), axis=0) for own in rows], ((0, 0), (0, len(modes))))
+        above = reaches[:, : len(modes)] > np.maximum(0.05, 4 * reaches[:, len(modes), None])
+        rank = max(1, int(np.any(above, axis=0).sum()))
     cluster = Cluster(modes, axes[:rank])
     shift = np.median(
         cluster.deviation(unit[unit[:, modes].any(-1).all(-1)]), axis=0

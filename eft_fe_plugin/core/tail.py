@@ -60,7 +60,9 @@ def fit_tail(
     expected = gamma_weights @ gamma
     gamma *= pareto[0, 0] / expected[0] if independent * alpha > 2 else 1
     trust = 1 / (1 + np.exp(np.clip(2.0 * (heaviness - 1.2), -30, 30))) / (1 + (independent * alpha / 4) ** 2)
-    trust *= freedom is not None
+    trust *= (freedom is not None) / (
+        1 + (70 / (residuals.size * share)) ** 2
+    )  # few residuals vouch for little
     laws, weights = np.vstack([gamma, pareto]), np.append(trust * gamma_weights, (1 - trust) * pareto_weights)
     upper = np.maximum(weights @ laws, SMALLEST_P)
 
@@ -120,7 +122,7 @@ def _pareto_laws(
         return np.asarray(-np.log(np.maximum(1 + shape * values / scale, 1e-30)) / shape)
 
     fit = share * ((1 + shape) * log_survival(excess, shape, scale) - np.log(scale)).sum(-1)
-    centre = 0.3 * min(max(heaviness, 0) / 4, 1)
+    centre = 0.4 * min(max(heaviness, 0) / 3, 1)
     weights = _normalised(fit - ((SHAPES[:, None] - centre) / 0.2) ** 2 / 2)
     likely = weights > 1e-5
     shapes, scales = (np.broadcast_to(a, scale.shape).ravel()[likely, None] for a in (shape, scale))

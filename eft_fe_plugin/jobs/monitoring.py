@@ -147,14 +147,22 @@ def _judge(
 ) -> Check:
     detector = saved.detector
     verdicts = detector.check(
-        observed.shapes, frequencies=observed.frequencies, covariates=observed.covariates, positions=moved
+        observed.shapes,
+        frequencies=observed.frequencies,
+        covariates=observed.covariates,
+        positions=moved,
+        allow_untested=True,
     )
     strays = np.abs(detector.deviations(observed))
     by_mode = _largest(
         np.maximum(strays.max(2), np.abs(detector.frequency_deviations(observed))), saved.modes
     )
     times = table.notes["time"].tolist() if "time" in table.notes else [None] * len(strays)
-    columns = verdicts.p_value, verdicts.outlier, alarms(verdicts.outlier, *rule), verdicts.score
+    untested = np.isnan(verdicts.score)
+    p_values, scores = (
+        np.where(untested, np.array(None), values) for values in (verdicts.p_value, verdicts.score)
+    )
+    columns = p_values, verdicts.outlier, alarms(verdicts.outlier, *rule), scores
     rows = zip(
         table.observations,
         *(column.tolist() for column in columns),
@@ -164,14 +172,22 @@ def _judge(
     )
     chance = false_alarm_probability(detector.alpha, *rule)
     yearly = observations_per_year([time for time in times if time])
-    notes = ["the times are not plain dates, so there is no yearly figure; write them as 2031-05-24 14:00"]
+    notes = []
+    if yearly is None and sum(map(bool, times)) > 1:
+        notes.append(
+            "the times are not plain dates, so there is no yearly figure; write them as 2031-05-24 14:00"
+        )
+    if untested.any():
+        notes.append(
+            f"too few values to be tested: {listing('observation', np.array(table.observations)[untested])}"
+        )
     return Check(
         observations=[Checked(**dict(zip(Checked.model_fields, row))) for row in rows],
         alpha=detector.alpha,
         rule=rule,
         false_alarm_probability=chance,
         false_alarms_per_year=None if yearly is None else chance * yearly,
-        notes=notes if yearly is None and sum(map(bool, times)) > 1 else [],
+        notes=notes,
     )
 
 

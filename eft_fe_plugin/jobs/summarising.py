@@ -35,6 +35,7 @@ def modes(study: str | Path | Study, count: int = 6, **options: Any) -> Summary:
         frequencies_hz=baseline.frequencies.tolist(),
         effective_mass=None if known is None else known.tolist(),
         local=baseline.is_local.tolist(),
+        notes=[f"there are only {len(taken)} flexible modes"] * (len(taken) < count),
     ).with_grid(
         lambda: make_grid(
             baseline, taken, legend_of(study.title, baseline, taken, sensors=study.sensors), {}, {}

@@ -13,7 +13,7 @@ import numpy as np
 from eft_fe_plugin.results.outputs import Folder, spreadsheet_text
 from eft_fe_plugin.study.choosing import choose_modes
 from eft_fe_plugin.study.sensors import probes_of
-from eft_fe_plugin.study.solving import Runner
+from eft_fe_plugin.study.solving import Runner, log
 from eft_fe_plugin.study.study import Study
 from fe_models import Modes, Probes, Scenario, Selector
 
@@ -33,6 +33,8 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
     probes = Probes.at(np.arange(len(model.mesh.points))) if shapes else sensors
     with study.solver(runner) as solver, folder.staging() as stage, ExitStack() as stack:
         chosen = choose_modes(solver, study.spec.measurement.modes)
+        for note in chosen.notes:
+            log.warning(f"note: {note}")
         numbers, intact = (chosen.modes + 1).tolist(), chosen.baseline.at(chosen.modes, probes)
         files = (
             stack.enter_context((stage / name).open("w", newline="", encoding="utf-8"))

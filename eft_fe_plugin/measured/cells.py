@@ -84,6 +84,8 @@ class Cells:
                 f"{self._place(index, columns)}: {cell!r} has a comma, but the table also has points; "
                 "save the numbers with one decimal mark and no thousands separator"
             )
+        if text[0] == "(" and not text.endswith(("j)", "i)")):  # an accountant's minus sign
+            text = f"-{text[1:-1]}"
         try:
             return complex(text.replace(",", ".").replace("i", "j"))
         except ValueError:

@@ -22,6 +22,7 @@ class Summary(Outcome):
     frequencies_hz: list[float]
     effective_mass: list[list[float]] | None
     local: list[bool]
+    notes: list[str]
 
     def findings(self) -> list[str]:
         lines = [*self.parts, f"{self.rigid_modes} rigid modes"]
@@ -48,19 +49,24 @@ class Checked(Record):
     """One observation's verdict.
 
     Attributes:
+        p_value: None if it has too few values to be tested.
         alarm: whether the monitoring rule is met at this observation.
         modes, sensors: those that stray most, with their departures in standard deviations.
     """
 
     observation: str
-    p_value: float
+    p_value: float | None
     outlier: bool
     alarm: bool
-    score: float
+    score: float | None
     time: str | None
     modes: dict[int, float]
     sensors: dict[str, float]
     location: Location | None = None
+
+    @property
+    def verdict(self) -> str:
+        return "untested" if self.p_value is None else "outlier" if self.outlier else "normal"
 
 
 class Check(Outcome):
@@ -93,12 +99,8 @@ class Check(Outcome):
         return [
             {
                 "observation": o.observation,
-                "p-value": p_text(o.p_value),
-                "verdict": "ALARM"
-                if o.alarm and o.outlier and self.rule != (1, 1)
-                else "outlier"
-                if o.outlier
-                else "normal",
+                "p-value": "" if o.p_value is None else p_text(o.p_value),
+                "verdict": o.verdict + ", ALARM" * (o.alarm and o.outlier and self.rule != (1, 1)),
                 "modes": ", ".join(map(str, o.modes)) * o.outlier,
                 "sensors": ", ".join(o.sensors) * o.outlier,
             }

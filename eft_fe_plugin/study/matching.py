@@ -59,7 +59,8 @@ def modes_to_compare(study: Study, hertz: Array) -> tuple[Baseline, Array]:
         raise InputError(
             f"{study.source} has {len(baseline.frequencies)} modes, fewer than the {len(hertz)} measured"
         )
-    return baseline, probes_of(study.model, study.sensors).read(baseline.shapes)
+    shapes = probes_of(study.model, study.sensors).read(baseline.shapes)
+    return baseline, shapes * (np.abs(shapes).max(1) > 1e-6 * baseline.rms)[:, None]  # rounding is no shape
 
 
 class Match:
@@ -94,7 +95,7 @@ class Match:
 
     def locate(self, check: Check, observed: Observations) -> Check:
         """Add a location to the clearest outliers, and a mesh with them on it."""
-        ranked = sorted(range(len(observed)), key=lambda i: -check.observations[i].score)
+        ranked = sorted(range(len(observed)), key=lambda i: -(check.observations[i].score or 0))
         outliers = [i for i in ranked[: 5 * MOST_DRAWN] if check.observations[i].outlier]
         observations, verdicts, arrays = list(check.observations), [], {}
         locator = Locator(self.simulation, self.detector, self.poor) if outliers else None

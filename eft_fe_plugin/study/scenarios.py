@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from eft_fe_plugin.results.records import percent
 from eft_fe_plugin.study.building import within
 from eft_fe_plugin.study.schema import MAX_SCENARIOS, DamageTable, Patch, ScenarioTable, SweepTable
 from fe_models import InputError, Model, Scenario, Selector, damage, patches
@@ -191,4 +192,4 @@ def _typical_share(model: Model, found: list[Array], lines: bool) -> str:
     mesh = model.mesh
     typical = np.median([mesh.sizes[rows].sum() for rows in found if mesh.is_line[rows[0]] == lines])
     share = typical / mesh.sizes[model.present & (mesh.is_line == lines)].sum()
-    return f"{100 * share:.2g}% of the {'length' if lines else 'area'}"
+    return f"{percent(share)} of the {'length' if lines else 'area'}"

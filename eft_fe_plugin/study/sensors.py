@@ -1,6 +1,6 @@
 """Sensors, put on the nodes of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from eft_fe_plugin.results.records import Sensor
 from eft_fe_plugin.study.building import within
 from eft_fe_plugin.study.schema import MAX_SENSORS, Direction, SensorTable
 from fe_models import InputError, Model, Probes
+from fe_models.errors import listing
 from fe_models.mesh import unit
 from fe_models.pairing import Array
 
@@ -64,6 +65,18 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
                     )
                 sensors[key(name)] = sensor_at(model, name, node, direction)
     return list(sensors.values())
+
+
+def idle_sensors(model: Model, sensors: Sequence[Sensor]) -> Iterator[str]:
+    """Notes on sensors that add nothing to the others."""
+    probes, first = probes_of(model, sensors), dict[tuple[float, ...], str]()
+    held = ~np.any((np.abs(probes.directions) > 1e-9) & ~model.fixed[probes.nodes, :3], axis=1)
+    if held.any():
+        names = (sensor.name for sensor, still in zip(sensors, held) if still)
+        yield f"a support holds the {listing('sensor', names)}, so only noise is read"
+    for sensor in sensors:
+        if (other := first.setdefault((sensor.node, *sensor.direction), sensor.name)) != sensor.name:
+            yield f"the sensors {other} and {sensor.name} both went to node {sensor.node}; refine the mesh"
 
 
 def _nearest(model: Model, usable: Array, at: Array) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from eft_fe_plugin.measured.reading import read_table
 from eft_fe_plugin.study.choosing import choose_modes
 from eft_fe_plugin.study.measuring import Instrument, States, estimate_noise
-from eft_fe_plugin.study.sensors import probes_of
+from eft_fe_plugin.study.sensors import idle_sensors, probes_of
 from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
 from eft_fe_plugin.study.variability import varied_scenarios
@@ -75,7 +75,13 @@ class Simulation:
             read = (replace(found, shapes=sensors.read(shapes)) for found, shapes in zip(whole, drawn))
             states = States.of(chain([chosen.baseline.at(modes, sensors)], read, rest)).aligned()
         return cls(
-            study, chosen.baseline, modes, states[: count + 1], states[count + 1 :], drawn, chosen.notes
+            study,
+            chosen.baseline,
+            modes,
+            states[: count + 1],
+            states[count + 1 :],
+            drawn,
+            (*chosen.notes, *idle_sensors(model, study.sensors)),
         )
 
     @property

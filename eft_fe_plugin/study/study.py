@@ -19,6 +19,7 @@ from eft_fe_plugin.study.solving import Runner
 from fe_models import InputError, Model, Scenario
 from fe_models.catalog import MESHES
 from fe_models.errors import unknown
+from fe_models.io import READERS
 from fe_models.mapdl.archive import is_archive
 from fe_models.solver import Solver
 from fe_models.text import read_text, reading
@@ -59,6 +60,10 @@ class Study:
         if path.suffix.lower() == ".rst" or is_archive(path):
             return cls.from_dict({"model": {"mesh": path.name}}, folder=path.parent, source=str(path))
         with reading(path):
+            if path.suffix.lower() in (".vtu", ".vtk", *READERS):
+                raise InputError(
+                    "a mesh needs a study file that gives its sections; eft-fe init writes an example"
+                )
             try:
                 tables = tomllib.loads(read_text(path))
             except tomllib.TOMLDecodeError as error:

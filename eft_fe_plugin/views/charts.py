@@ -102,7 +102,7 @@ def detection_by_scenario(result: Result) -> Figure:
 
 def control_chart(check: Check) -> Figure:
     figure, (axes,) = chart("observation", "p-value", size=(10, 3.8))
-    p_values = np.maximum([o.p_value for o in check.observations], 1e-8)
+    p_values = np.maximum([o.p_value or np.nan for o in check.observations], 1e-8)
     outlier, alarm = (
         np.array([getattr(o, name) for o in check.observations]) for name in ("outlier", "alarm")
     )
@@ -122,7 +122,7 @@ def control_chart(check: Check) -> Figure:
             rasterized=many,
         )
     axes.axhline(check.alpha, color=DAMAGE, linestyle="--", label=f"alpha = {check.alpha:g}")
-    axes.set(yscale="log", ylim=(1.5, min(p_values.min(), check.alpha) / 5))
+    axes.set(yscale="log", ylim=(1.5, min(np.nanmin(p_values), check.alpha) / 5))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(frameon=False, loc="outside upper center", ncols=4)
     return figure

@@ -31,7 +31,10 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
     tips = _sensors(plotter, scenes, scene)
     for i, (at, value) in enumerate(scene.spots):
         ball = pyvista.Sphere(
-            scenes.span / (70 if len(scene.spots) < 8 else 220), at, theta_resolution=12, phi_resolution=12
+            radius=scenes.span / (70 if len(scene.spots) < 8 else 220),
+            center=at,
+            theta_resolution=12,
+            phi_resolution=12,
         )
         colour = value if isinstance(value, str) or scene.scale is None else _colour(scene.scale, value)
         plotter.add_mesh(ball, color=colour, name=f"spot {i}", **LIGHT)
@@ -55,7 +58,15 @@ def _literal(text: str) -> str:
 
 def _text(plotter: Any, text: str, position: tuple[float, float], size: int, colour: str, name: str) -> None:
     text = text if len(text) < 1350 // size else text[: 1350 // size] + "\u2026"
-    plotter.add_text(_literal(text), position, size, colour, viewport=True, font_file=FONT, name=name)
+    plotter.add_text(
+        _literal(text),
+        position=position,
+        font_size=size,
+        color=colour,
+        viewport=True,
+        font_file=FONT,
+        name=name,
+    )
 
 
 def _colour(scale: Scale, value: Any) -> Any:
@@ -113,7 +124,7 @@ def _wires(plotter: Any, body: Body, points: Array, towards: Array, name: str, o
         whole = pyvista.PolyData.from_regular_faces(points, body.piece.faces).clean(
             tolerance=1e-7, absolute=False
         )
-        wires = whole.extract_feature_edges(25, manifold_edges=False)
+        wires = whole.extract_feature_edges(feature_angle=25, manifold_edges=False)
     else:
         wires = pyvista.PolyData(points, lines=np.pad(body.piece.edges, ((0, 0), (1, 0)), constant_values=2))
     if wires.n_lines:
@@ -140,7 +151,9 @@ def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
         if scene.stray_scale is None
         else {"scalars": "departure", **_coloured(scene.stray_scale)}
     )
-    plotter.add_mesh(arrows, name="sensors", **style, **LIGHT)
+    mapper = plotter.add_mesh(arrows, name="sensors", **style, **LIGHT).mapper
+    mapper.SetResolveCoincidentTopologyToPolygonOffset()
+    mapper.SetRelativeCoincidentTopologyPolygonOffsetParameters(0, -6000)  # or a beam along it would hide it
     return np.asarray(starts + 1.3 * vectors)
 
 

@@ -229,7 +229,7 @@ class Scenes:
                 f"{verdict.name!r} has no localisation: {verdict.location or 'that needs an outlier and a [sweep]'}"
             )
         values = 100 * self._cells(f"{verdict.key}_localisation")
-        scale = Scale("probability of the patch, %", "viridis", 0, 4 * np.ceil(np.nanmax([*values, 1]) / 4))
+        scale = Scale("probability of the patch, %", "magma_r", 0, 4 * np.ceil(np.nanmax([*values, 1]) / 4))
         true = self._damage(verdict, None)
         cells = true["flags"]["damage"][1]
         centres = self.grid.cell_centers().points[cells]

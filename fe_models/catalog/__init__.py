@@ -80,7 +80,7 @@ def panel() -> Mesh:
     """A cylindrical skin, 1.2 by 0.8 m at a radius of 1.5 m, with three stringers and a frame."""
 
     def place(x: Array, arc: Array) -> tuple[Array, Array, Array]:
-        return x, 1.5 * np.sin(arc / 1.5), 1.5 * (np.cos(arc / 1.5) - 1)
+        return x, 1.5 * np.sin(arc / 1.5), 1.5 * (1 - np.cos(arc / 1.5))
 
     xs, arcs = np.linspace(0, 1.2, 37), np.linspace(-0.4, 0.4, 25)
     grid = np.stack(place(*np.meshgrid(xs, arcs, indexing="ij")), axis=-1)

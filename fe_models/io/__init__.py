@@ -10,7 +10,7 @@ from fe_models.io.nastran import read_nastran
 from fe_models.mesh import Mesh
 from fe_models.text import reading
 
-__all__ = ["read_mesh", "write_mesh"]
+__all__ = ["READERS", "read_mesh", "write_mesh"]
 
 # meshio misreads the sets or the numbers of these formats, so their text has readers of its own.
 READERS = {".inp": read_abaqus, ".msh": read_gmsh} | dict.fromkeys(

@@ -178,7 +178,13 @@ class Mesh:
         return unit(total[nodes])
 
     def name_nodes(self, rows: Array | Sequence[int]) -> str:
-        return listing("node", self.node_ids[rows])
+        """A node that has a set to itself also goes by that name, which may be all that its user knows."""
+        alone = {
+            self.node_ids[at[0]]: name
+            for name, at in self.node_sets.items()
+            if len(at) == 1 and name[0] != "_"
+        }
+        return listing("node", (f"{n} ({alone[n]})" if n in alone else n for n in self.node_ids[rows]))
 
     def name_elements(self, rows: Array | Sequence[int]) -> str:
         return listing("element", self.element_ids[rows])

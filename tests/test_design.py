@@ -49,6 +49,16 @@ def test_the_localisation_set_holds_the_place_and_is_small():
     assert share < 0.2
 
 
+def test_thinning_is_located_by_a_sweep_of_thickness():
+    scenarios = [{"name": "rust", "damage": [{"elements": {"ids": [14]}, "thickness_loss": 0.2}]}]
+    study = studies.with_sensors("beam-clamped-pinned", 8).changed(
+        scenarios=scenarios, sweep={"kind": "thickness"}, measurement={"fits": 5}
+    )
+    location = study.run().scenarios[0].location
+    assert (location.kind, location.candidates[0].place) == ("thickness", "patch 14")
+    assert location.candidates[0].loss == pytest.approx(0.2, abs=0.02)
+
+
 def test_a_change_unlike_any_damage_is_unexplained():
     simulation = studies.with_sensors("beam-pinned", 10).changed(measurement={"fits": 2}).simulate()
     zigzag = simulation.states.shapes[:1] * (1 + 0.05 * (-1) ** np.arange(10))

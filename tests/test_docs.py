@@ -24,6 +24,7 @@ BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.M | re.S)
 )
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pyvista.OFF_SCREEN", False)  # as a reader has it
     text, names, printed = page.read_text("utf-8"), {}, ""
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     if "import gmsh" in text:

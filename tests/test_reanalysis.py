@@ -129,6 +129,20 @@ def test_every_kind_of_damage_is_reanalysed():
     assert_as_in_full(solver, [*scenarios, Scenario("all at once, which may be solved in full", kinds)])
 
 
+def test_a_rough_solve_is_within_a_few_percent():
+    solver, probes = BuiltinSolver(shaped("curved", 30, 20)), Probes.at(np.arange(651))
+    solver.rough, intact = True, solver.baseline(6).at(MODES, probes)
+    scenarios = [
+        Scenario("", [StiffnessLoss(Selector(near=(0.3, 0.1, 0.5), radius=0.08), loss)])
+        for loss in (0.1, 0.9)
+    ]
+    for scenario, fast in zip(scenarios, list(solver.solve(scenarios, MODES, probes))):
+        full = solver.solve_in_full(scenario, MODES, probes).shapes
+        assert (
+            np.linalg.norm(fast.shapes - full, axis=1) < 0.05 * np.linalg.norm(intact.shapes - full, axis=1)
+        ).all()
+
+
 def test_modes_are_followed_through_a_crossing():
     solver = BuiltinSolver(beam(20, shape=("rectangle", 0.01, 0.0105)).with_support(ROOT))
     tip = Probes.at(np.array([20]))

@@ -252,6 +252,11 @@ def fit_eft(
     residuals = white[complete if complete.sum() >= 10 else tested]
     independent = _independent(scores[tested], labels[tested])
     tail = fit_tail(scores[tested], residuals, full if directions is None else None, independent, alpha)
+    if gross.any():  # they set neither the covariance nor the threshold, so their like will raise alarms
+        notes.append(f"if errors like those in the baselines recur, they add {gross.mean():.1%} of alarms")
+        tail = replace(
+            tail, rate_interval=(tail.rate_interval[0], tail.rate_interval[1] + float(gross.mean()))
+        )
     if alpha < 1 / (len(healthy) + 1):
         notes.append(
             f"the threshold is extrapolated beyond the baselines; {ceil(1 / alpha) - 1} would reach it"

@@ -1,7 +1,10 @@
 """Decks for a cluster queue, and a check of the installation."""
 
+import json
+import os
 import subprocess
 import sys
+from contextlib import closing
 from importlib.metadata import PackageNotFoundError, version
 from itertools import chain
 from pathlib import Path
@@ -21,6 +24,7 @@ HOW_TO_RUN = """Run each job in jobs.txt in this folder, keeping NAME.out and NA
 
     mapdl -b -j NAME -i NAME.dat -o NAME.out
 
+scenarios.json says which job is which scenario.
 Then set solver = "mapdl" in the study's [model], and decks = "this folder" in its [mapdl].
 """
 
@@ -36,15 +40,16 @@ def decks(study: str | Path | Study, output: str | Path) -> list[Path]:
         raise InputError(
             f"{study.source}: the sweep needs more than the limit of {MOST_DECKS:,} decks; use larger patches"
         )
-    writer, names = Decks(study.model), []
+    writer, names = Decks(study.model), {}
     with folder.staging() as stage:
         for scenario in chain(
             [BASELINE], study.listed, study.sweep or (), varied_scenarios(study.model, study.spec.variability)
         ):
             deck = writer.deck(scenario)
             (stage / f"{deck.name}.dat").write_text(deck.text(count), "latin-1", "replace")
-            names.append(deck.name)
+            names[deck.name] = scenario.name
         (stage / "jobs.txt").write_text("\n".join([*names, ""]))
+        (stage / "scenarios.json").write_text(json.dumps(names, indent=1))
         (stage / "README.txt").write_text(HOW_TO_RUN)
     return [folder.path / f"{name}.dat" for name in names]
 
@@ -77,8 +82,6 @@ def _row(item: str, state: str, detail: str) -> dict[str, str]:
 
 
 def _mapdl_installed() -> bool:
-    import os
-
     try:
         from ansys.mapdl.core import get_mapdl_path
 
@@ -89,8 +92,6 @@ def _mapdl_installed() -> bool:
 
 def _comparison(mapdl: Any, clear: bool) -> list[dict[str, str]]:
     """The frequencies must agree within 2%, and the shifts that the damage causes within a tenth."""
-    from contextlib import closing
-
     from fe_models.builtin import BuiltinSolver
     from fe_models.catalog.trials import TRIALS
     from fe_models.mapdl.solvers import LiveMapdl

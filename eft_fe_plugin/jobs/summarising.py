@@ -63,7 +63,7 @@ def _parts(model: Model) -> Iterator[str]:
         "nodes outside the structure": (len(mesh.points) - len(model.moving_nodes))
         * (not model.where(ForeignSection).any()),
     }
-    yield from (f"{count} {name}" for name, count in counts.items() if count)
+    yield from (f"{name}: {count}" for name, count in counts.items() if count)
     if model.source is not None:
         yield from (f"ignored, as it cannot change the modes: {item}" for item in model.source.ignored)
 

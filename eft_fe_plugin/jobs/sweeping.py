@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import chain, tee
 from pathlib import Path
 from typing import Any
@@ -72,10 +72,11 @@ def _describe(scenario: Scenario, found: Modes, intact: Modes) -> Iterator[objec
     def text(value: object) -> str:
         if isinstance(value, Selector) and value.ids is not None:
             return " ".join(map(str, value.ids[:2000])) + " ..." * (len(value.ids) > 2000)
-        return str(value)
+        return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
     yield "; ".join(
-        f"{type(damage).__name__}({', '.join(f'{f.name} {text(getattr(damage, f.name))}' for f in fields(damage))})"
+        f"{type(damage).__name__}: "
+        + ", ".join(f"{k} {text(v)}" for k, v in vars(damage).items() if v is not None)
         for damage in scenario.damage
     )
     yield getattr(scenario.damage[0], "loss", "") if len(scenario.damage) == 1 else ""

@@ -55,7 +55,7 @@ class Library:
                 <= MOST_SENSORS
             ):
                 raise InputError(
-                    f"{count} sensors were asked for; a layout has 2 to {MOST_SENSORS}, the kept ones included"
+                    f"a layout has 2 to {MOST_SENSORS} sensors, the kept ones included, and not {count}"
                 )
             classical.packed(candidates, count)
             for region in study.spec.placement.weights:
@@ -82,7 +82,9 @@ class Library:
                     found.rms,
                     found.mac,
                 )
-            return cls(study, sweep, candidates, chosen, states.aligned(), sweep.weights(importance))
+            return cls(
+                study, sweep, candidates, chosen, states.settled(chosen.baseline), sweep.weights(importance)
+            )
 
     def at(self, layout: list[int]) -> States:
         """At the channels that these candidates have."""
@@ -215,7 +217,11 @@ def plan(library: Library, count: int, workers: int | None = None) -> Placement:
         ],
         auto_mac=mac(seen, seen).tolist(),
         by_count=_by_count(search, best, winner[0]),
-        notes=list(library.chosen.notes),
+        notes=[
+            *library.chosen.notes,
+            *["no layout meets the objective, so this one has the fewest blind spots"]
+            * (first.objective is None),
+        ],
     ).with_grid(lambda: make_grid(baseline, modes, legend, {}, arrays))
 
 

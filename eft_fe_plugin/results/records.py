@@ -74,10 +74,12 @@ class Location(Record):
 
     Attributes:
         explained: false if no simulated damage fits the observation, so that the list is not to be trusted.
+        kind: the loss that was simulated, "stiffness" or "thickness". Another kind may be put in a wrong place.
         share: the part of the swept structure that they cover.
     """
 
     explained: bool
+    kind: str
     share: float
     candidates: list[Candidate]
     modes_left_out: Sequence[int] = ()
@@ -86,8 +88,11 @@ class Location(Record):
         if not self.explained:
             return "no simulated damage explains it"
         best = self.candidates[0]
-        at = ", ".join(f"{value:.3g}" for value in best.centre)
-        return f"{best.place} at ({at}), loss {percent(best.loss)}; 90% set: {percent(self.share)} of the structure"
+        at = ", ".join(f"{round(value, 9) + 0:.5g}" for value in best.centre)
+        return (
+            f"{best.place} at ({at}), if it is a {self.kind} loss ({percent(best.loss)}); "
+            f"90% set: {percent(self.share)} of what was swept"
+        )
 
 
 def percent(fraction: float | None, absent: str = "undetectable") -> str:

@@ -48,6 +48,8 @@ def choose_modes(solver: Solver, wanted: int | tuple[int, ...] | Band | None) ->
         )
     if isinstance(wanted, int | None) and len(modes) > (wanted or 3):
         notes.append(f"{len(modes)} modes are used, so as not to cut a cluster of repeated modes")
+    if len(local := modes[baseline.is_local[modes]]):
+        notes.append(f"a test may not identify the local {listing('mode', local + 1)}; see eft-fe modes")
     if isinstance(wanted, int) and len(modes) < wanted:
         notes.append(f"there are only {len(modes)} flexible modes")
     return Chosen(baseline, modes, tuple(notes))

@@ -63,5 +63,9 @@ class Locator:
         ]
         share, skipped = self.weights[found.likely].sum(), (self.simulation.modes[self.left_out] + 1).tolist()
         return Location(
-            explained=found.explained, share=share, candidates=candidates, modes_left_out=skipped
+            explained=found.explained,
+            kind="thickness" if self.sweep.places[0].thins else "stiffness",
+            share=share,
+            candidates=candidates,
+            modes_left_out=skipped,
         ), found.probability

@@ -10,7 +10,7 @@ from eft_fe_plugin.core.features import learn_features
 from eft_fe_plugin.core.observations import Observations, unit_shapes
 from eft_fe_plugin.measured.table import ModeTable
 from eft_fe_plugin.study.solving import stacked
-from fe_models import InputError, Modes
+from fe_models import Baseline, InputError, Modes
 from fe_models.pairing import Array, clusters
 
 
@@ -38,14 +38,18 @@ class States:
             self.frequencies[:, modes], self.shapes[:, modes], self.rms[:, modes], self.mac[:, modes]
         )
 
-    def aligned(self) -> "States":
-        """With each cluster of repeated modes turned to face that of the first state."""
+    def settled(self, baseline: Baseline) -> "States":
+        """With each cluster of repeated modes turned to face that of the first state, and a floor under the RMS.
+
+        A mode that only twists has next to no translation, and must not seem to be measured without noise.
+        """
+        floor = 0.0 if baseline.node_mass is None else 0.1 / np.sqrt(baseline.node_mass.sum())
         groups = [group for group in clusters(self.frequencies[0]) if len(group) > 1]
         shapes = self.shapes.copy() if groups else self.shapes
         for group in groups:
             left, _, right = np.linalg.svd(shapes[0, group] @ shapes[:, group].mT)
             shapes[:, group] = left @ right @ shapes[:, group]
-        return replace(self, shapes=shapes)
+        return replace(self, shapes=shapes, rms=np.maximum(self.rms, floor))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The damaged states of a study: listed, swept and drawn at random."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,12 +61,15 @@ class Place:
     name: str
     rows: Array
     spring: str | None = None
+    thins: bool = False
 
     def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
         elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
         for loss in losses:
             weak = (
-                damage.SpringLoss(self.spring, loss) if self.spring else damage.StiffnessLoss(elements, loss)
+                damage.SpringLoss(self.spring, loss)
+                if self.spring
+                else (damage.ThicknessLoss if self.thins else damage.StiffnessLoss)(elements, loss)
             )
             yield Scenario(self.at(loss), (weak,))
 
@@ -95,6 +98,10 @@ class Sweep:
     def of(cls, model: Model, table: SweepTable, seed: int = 0) -> "Sweep":
         with within("sweep"):
             places, size = _places(model, table)
+            if table.kind == "thickness":
+                if table.patch == "spring":
+                    raise InputError("a spring has no thickness; delete the key kind")
+                places, size = [replace(place, thins=True) for place in places], f"{size} that thins"
             sweep = cls(model, places, tuple(sorted(set(table.losses))), size, table.random, seed)
             if not places:
                 raise InputError(f"the selection holds no {table.patch}; choose another kind of patch")
@@ -185,7 +192,10 @@ def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
             "patch",
         )
         size = " or ".join(_typical_share(model, found, lines) for lines in np.unique(mesh.is_line[rows]))
-    return [Place(f"{noun} {i}", part) for i, part in enumerate(found, 1)], size
+    names = [f"{noun} {i}" for i in range(1, len(found) + 1)]
+    if noun == "member":
+        names = [f"member of element {mesh.element_ids[part].min()}" for part in found]
+    return [Place(name, part) for name, part in zip(names, found)], size
 
 
 def _typical_share(model: Model, found: list[Array], lines: bool) -> str:

@@ -239,6 +239,7 @@ class SweepTable(Table):
     elements: Selection = ALL
     patch: Literal["element", "member", "spring"] | Patch | None = None
     losses: Annotated[tuple[Loss, ...], Field(min_length=1, max_length=50)] = (0.05, 0.2, 0.5, 0.8, 0.95)
+    kind: Literal["stiffness", "thickness"] = "stiffness"
     random: Annotated[int, Field(ge=1, le=MAX_SCENARIOS)] | None = None
 
 

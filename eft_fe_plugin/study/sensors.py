@@ -51,7 +51,9 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
             if len(sensors) + len(nodes) > MAX_SENSORS:
                 raise InputError(f"there are more sensors than the limit of {MAX_SENSORS}")
             if (loose := ~np.isin(nodes, usable)).any():
-                raise InputError(f"{mesh.name_nodes(nodes[loose])} not part of the structure; choose another")
+                raise InputError(
+                    f"{mesh.name_nodes(nodes[loose])}: not part of the structure; choose another"
+                )
             directions = directions_at(model, nodes, table.direction)
             if not directions.any(1).all():
                 raise InputError(

@@ -73,7 +73,9 @@ class Simulation:
                 solver, chain(listed[shown:], swept, varied), count - shown + len(varied), modes, sensors
             )
             read = (replace(found, shapes=sensors.read(shapes)) for found, shapes in zip(whole, drawn))
-            states = States.of(chain([chosen.baseline.at(modes, sensors)], read, rest)).aligned()
+            states = States.of(chain([chosen.baseline.at(modes, sensors)], read, rest)).settled(
+                chosen.baseline
+            )
         return cls(
             study,
             chosen.baseline,

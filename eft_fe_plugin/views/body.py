@@ -128,12 +128,13 @@ def _beams(grid: Any) -> Iterator[Piece]:
     z = unit(np.cross(x, hint))
     axes, outlines = np.stack([np.cross(z, x), z], axis=1), Legend.of(grid).outlines
     sections = grid.cell_data["section"][rows] if "section" in grid.cell_data else np.full(len(rows), -1)
+    span = np.linalg.norm(np.ptp(grid.points[grid.cell_connectivity], axis=0))
     for section in np.unique(sections):
         mine, polygons = (
             sections == section,
-            np.array(outlines.get(int(section), [SQUARE * grid.length / 600])),
+            np.array(outlines.get(int(section), [SQUARE * span / 600])),
         )
-        polygons *= max(1, grid.length / 260 / np.ptp(polygons, axis=(0, 1)).max())
+        polygons *= max(1, span / 260 / np.ptp(polygons, axis=(0, 1)).max())
         for polygon in polygons:
             ring, size = np.arange(len(polygon)), len(polygon)
             walls = np.column_stack([ring, np.roll(ring, -1), np.roll(ring, -1) + size, ring + size])

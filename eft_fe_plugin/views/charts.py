@@ -59,7 +59,7 @@ def bands(found: Sequence[Band]) -> Figure:
 
 def detection_curves(swept: Detectability) -> Figure:
     """At the places a tenth, half and nine tenths of the way from the easiest to the hardest."""
-    figure, (axes,) = chart("stiffness loss, %", "detected, %")
+    figure, (axes,) = chart("loss, %", "detected, %")
     ease = np.array(
         [place.smallest_detectable_loss or 2 - place.centrality[-1] / 1e4 for place in swept.places]
     )
@@ -101,8 +101,8 @@ def detection_by_scenario(result: Result) -> Figure:
 
 
 def control_chart(check: Check) -> Figure:
-    figure, (axes,) = chart("observation", "p-value", size=(10, 3.8))
-    p_values = np.maximum([o.p_value or np.nan for o in check.observations], 1e-8)
+    figure, (axes,) = chart("observation", "p-value, cut off at 1e-06", size=(10, 3.8))
+    p_values = np.maximum([o.p_value or np.nan for o in check.observations], 1e-6)
     outlier, alarm = (
         np.array([getattr(o, name) for o in check.observations]) for name in ("outlier", "alarm")
     )
@@ -123,7 +123,8 @@ def control_chart(check: Check) -> Figure:
         )
     axes.axhline(check.alpha, color=DAMAGE, linestyle="--", label=f"alpha = {check.alpha:g}")
     axes.set(yscale="log", ylim=(1.5, min(np.nanmin(p_values), check.alpha) / 5))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    named = order[:: 1 + len(order) // 9]
+    axes.set_xticks(named, [check.observations[i - 1].observation[:16] for i in named], parse_math=False)
     figure.legend(frameon=False, loc="outside upper center", ncols=4)
     return figure
 

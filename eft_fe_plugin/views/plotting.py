@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyvista
 from matplotlib import get_data_path
+from matplotlib.colors import to_rgb
 
 from eft_fe_plugin.views.body import Body
 from eft_fe_plugin.views.scenes import DAMAGE, INK, PLAIN, SENSOR, SUPPORT, SWING, Scale, Scene, Scenes
@@ -19,6 +20,7 @@ LIGHT = {"ambient": 0.55, "diffuse": 0.5, "specular": 0}
 def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
     """Add a scene to a plotter, or to a new one, and frame it. The actors are named after what they show."""
     plotter = pyvista.Plotter(window_size=list(WINDOW)) if plotter is None else plotter
+    plotter.suppress_rendering = True  # or each actor would be drawn as it is added
     plotter.set_background("white")
     points = body.displaced(scene.shape)
     _surface(plotter, scenes, body, scene, points)
@@ -29,15 +31,19 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
         held = (scenes.grid.points + (0 if scene.shape is None else scene.shape))[supports]
         plotter.add_points(held, color=SUPPORT, point_size=14 if len(held) < 12 else 6, name="supports")
     tips = _sensors(plotter, scenes, scene)
-    for i, (at, value) in enumerate(scene.spots):
+    if scene.spots:
+        cloud = pyvista.PolyData(np.array([at for at, _ in scene.spots]))
+        cloud["colour"] = [to_rgb(colour) for colour in scene.spot_colours]
         ball = pyvista.Sphere(
-            radius=scenes.span / (70 if len(scene.spots) < 8 else 220),
-            center=at,
-            theta_resolution=12,
-            phi_resolution=12,
+            radius=scenes.span / (70 if len(scene.spots) < 8 else 220), theta_resolution=12, phi_resolution=12
         )
-        colour = value if isinstance(value, str) or scene.scale is None else _colour(scene.scale, value)
-        plotter.add_mesh(ball, color=colour, name=f"spot {i}", **LIGHT)
+        plotter.add_mesh(
+            cloud.glyph(orient=False, scale=False, geom=ball),
+            scalars="colour",
+            rgb=True,
+            name="spots",
+            **LIGHT,
+        )
     _text(plotter, scene.title, (0.02, 0.935), 15, DAMAGE if scene.alarm else INK, "title")
     _text(plotter, scene.caption, (0.02, 0.895), 10, SUPPORT, "caption")
     for i, (label, colour) in enumerate(scene.legend.items()):
@@ -48,6 +54,7 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
         _names(plotter, scenes, scene, tips)
     if scale := scene.scale or scene.stray_scale:
         _text(plotter, scale.title, (0.36, 0.085), 10, INK, "bar title")
+    plotter.suppress_rendering = False
     return plotter
 
 
@@ -67,12 +74,6 @@ def _text(plotter: Any, text: str, position: tuple[float, float], size: int, col
         font_file=FONT,
         name=name,
     )
-
-
-def _colour(scale: Scale, value: Any) -> Any:
-    from matplotlib import colormaps
-
-    return colormaps[scale.colours](float(scale.position(value)))[:3]
 
 
 def _coloured(scale: Scale) -> dict[str, Any]:
@@ -153,7 +154,9 @@ def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
     )
     mapper = plotter.add_mesh(arrows, name="sensors", **style, **LIGHT).mapper
     mapper.SetResolveCoincidentTopologyToPolygonOffset()
-    mapper.SetRelativeCoincidentTopologyPolygonOffsetParameters(0, -6000)  # or a beam along it would hide it
+    mapper.SetRelativeCoincidentTopologyPolygonOffsetParameters(
+        0, -66000
+    )  # in front, or a hull would hide it
     return np.asarray(starts + 1.3 * vectors)
 
 

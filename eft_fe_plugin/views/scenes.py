@@ -34,6 +34,11 @@ class Scale:
         values, ends = (np.log(values), np.log(ends)) if self.log else (values, ends)
         return np.asarray((values - ends[0]) / (ends[1] - ends[0]))
 
+    def hex(self, values: Any) -> list[str]:
+        from matplotlib import colormaps, colors
+
+        return [colors.to_hex(c) for c in colormaps[self.colours](self.position(np.asarray(values, float)))]
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -63,6 +68,14 @@ class Scene:
     spots: Sequence[tuple[Point, str | float]] = ()
     key: dict[str, str] = field(default_factory=dict)
     alarm: bool = False
+
+    @property
+    def spot_colours(self) -> list[str]:
+        scale = self.scale
+        return [
+            str(value) if isinstance(value, str) or scale is None else scale.hex([value])[0]
+            for _, value in self.spots
+        ]
 
     @property
     def legend(self) -> dict[str, str]:
@@ -158,7 +171,7 @@ class Scenes:
         return Scene(
             f"verdict_{verdict.key.split('_')[-1]}_{file_name(verdict.name)}",
             f"{verdict.name}: {'OUTLIER' if verdict.outlier else 'normal'}, p {'' if '<' in p else '= '}{p}",
-            f"{self.legend.title}. {rate}It strays most in mode {verdict.mode}, which is drawn.",
+            f"{self.legend.title}. {rate}It strays most in the model's mode {verdict.mode}, drawn here.",
             shape,
             sensors=self.legend.sensors,
             strays=strays,

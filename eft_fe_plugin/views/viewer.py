@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from eft_fe_plugin.views.body import Body
-from eft_fe_plugin.views.scenes import PLAIN, SENSOR, SWING, Scale, Scene, Scenes
+from eft_fe_plugin.views.scenes import PLAIN, SENSOR, SWING, Scene, Scenes
 from fe_models.pairing import Array
 
 BUDGET = 9_000_000  # bytes of scenes; later ones are left to the VTU file
@@ -28,17 +28,12 @@ def viewer_data(grid: Any) -> dict[str, Any]:
     for scene in scenes.all():
         view = _view(scenes, body, scene)
         starts, vectors = scenes.arrows(scene)
-        colours = (
-            [SENSOR] * len(starts) if scene.strays is None else _colours(scene.stray_scale, scene.strays)
-        )
+        colours = [SENSOR] * len(starts) if scene.stray_scale is None else scene.stray_scale.hex(scene.strays)
         ends = (((starts + step - centre) @ turn).round().tolist() for step in (0, vectors))
         view["sensors"] = list(zip([sensor.name for sensor in scene.sensors], *ends, colours))
         view["spots"] = [
-            (
-                ((at - centre) @ turn).round().tolist(),
-                value if isinstance(value, str) else _colours(scene.scale, [value])[0],
-            )
-            for at, value in scene.spots
+            (((at - centre) @ turn).round().tolist(), colour)
+            for (at, _), colour in zip(scene.spots, scene.spot_colours)
         ]
         view["shape"] = None if scene.shape is None else _packed(body.at(scene.shape) @ turn, "<i2")
         if (size := size + len(view["colours"]) + len(view["shape"] or "")) < BUDGET or not views:
@@ -46,11 +41,6 @@ def viewer_data(grid: Any) -> dict[str, Any]:
     edges = body.piece.edges if grid.n_cells <= 6000 else body.piece.edges[:0]
     points, faces = _packed((body.points - centre) @ turn, "<i2"), _packed(body.piece.faces, "<u4")
     return {"points": points, "faces": faces, "edges": _packed(edges, "<u4"), "views": views}
-
-
-def _colours(scale: Scale | None, values: Any) -> list[str]:
-    assert scale is not None
-    return [to_hex(colour) for colour in colormaps[scale.colours](scale.position(np.asarray(values, float)))]
 
 
 def _view(scenes: Scenes, body: Body, scene: Scene) -> dict[str, Any]:

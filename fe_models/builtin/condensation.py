@@ -6,6 +6,8 @@ the patch onto its border, whatever the loss. The second is small and is iterate
 of the mode's eigenvalue to the first one left out, and the size of the last step gives the error.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lu_factor, lu_solve
@@ -19,6 +21,23 @@ MAX_STEPS, MAX_BORDER = 20, 3000
 VALUE_TOLERANCE, SHAPE_TOLERANCE = 6e-7, 2.5e-4  # on the eigenvalue, and on the change of shape
 
 
+class _Iterate(NamedTuple):
+    """The severities ``which`` that are still in hand. All but ``rest`` start with the axes (severities, modes).
+
+    ``modal`` is on the kept modes, ``rest`` (unknowns, severities * modes) lies outside them, ``gram`` holds the
+    rest's mass products, and ``step`` is how far the last pass moved each shape.
+    """
+
+    which: Array
+    values: Array
+    modal: Array
+    gram: Array
+    step: Array
+    shape_error: Array
+    value_error: Array
+    rest: Array
+
+
 class Condensation:
     """What all patches share. Vectors here are on the factor's unknowns."""
 
@@ -30,72 +49,68 @@ class Condensation:
 
     def reanalyse(self, blocks: list[tuple[Array, Block]], scales: Array, rough: bool) -> Reanalysed | None:
         """One family, whose ``blocks`` are a part of the intact stiffness. None if this method does not suit it."""
-        basis, factor, m, k = self.basis, self.factor, len(self.basis.values), len(self.basis.wanted)
         scales, repeat = np.unique(scales, return_inverse=True)
         patch = _Patch(self, blocks)
         if not len(patch.unknowns) or len(patch.border) > MAX_BORDER:
             return None
         patch.condense(scales)
-        here, left = self.columns[patch.unknowns], np.arange(len(scales))
-        stiffness = np.diag(basis.values) + here[:, :m].T @ patch.modal_forces
-        values, axes = np.linalg.eigh((stiffness + stiffness.mT) / 2)
-        values, modal = basis.follow(values[:, basis.rigid :], axes.mT[:, basis.rigid :])
-        loads = np.zeros((factor.size, len(scales) * k))
-        rest = self._respond(patch, -patch.modal_forces @ modal.mT, loads, np.zeros((2 * m, loads.shape[1])))
-        sizes = (), (self.reader.shape[0],), (m,), ()
-        found = Reanalysed._make([*(np.zeros((len(scales), k, *size)) for size in sizes), np.ones(1, bool)])
-        last = np.sqrt(self.lumped @ rest**2).reshape(-1, k) / 2
-        for _ in range(MAX_STEPS):
-            inertia = self.mass @ rest
-            along, loads = self.columns.T @ inertia, factor.forward(inertia.copy())
-            moved = _stacked(patch.response(loads) - here @ (self.swap @ along), k)
-            eased = patch.forces(moved, left)
-            new_values, new_modal, mix = self._settled(stiffness[left], modal, -here[:, :m].T @ eased)
-            turn = _diagonal(mix * new_values[:, None])
-            forces = -patch.modal_forces[left] @ new_modal.mT - eased @ (mix * new_values[:, None])
-            new_rest = self._respond(patch, forces, loads @ turn, along @ turn)
-
-            step_rest = new_rest - rest @ _diagonal(mix)
-            cross = _blocks(inertia.T @ rest, k), _blocks(inertia.T @ step_rest, k)
-            rest_gram = mix.mT @ cross[0] @ mix + mix.mT @ cross[1] + cross[1].mT @ mix
-            step = np.sqrt(
-                np.einsum("n,nc,nc->c", self.lumped, step_rest, step_rest).reshape(-1, k)
-                + ((new_modal - mix.mT @ modal) ** 2).sum(-1)
-            )
-            rest_size = np.abs(np.einsum("sii->si", rest_gram))
-            # What the next pass would take off the eigenvalue is known already, to first order.
-            further = np.einsum("sii->si", mix.mT @ cross[1]) / ((new_modal**2).sum(-1) + rest_size)
-            rate = np.clip(
-                np.maximum(1.3 * step / (2 * last + 1e-300), new_values / basis.values[-1]), 0, 0.9
-            )
-            ahead, change = (
-                rate / (1 - rate) / (100 if rough else 1),
-                np.sqrt((new_modal**2 * self.apart).sum(-1) + rest_size),
-            )
-            done = (step * ahead <= SHAPE_TOLERANCE * change + 2e-9) & (
-                np.abs(further) * ahead <= VALUE_TOLERANCE
-            )
-            done = done.all(1)
-
-            norms, axes = np.linalg.eigh(new_modal @ new_modal.mT + rest_gram)
-            if norms.min() < 0.5 or rest_size.max() > 0.5:  # a mode of the patch itself has come too near
+        now, finished = self._massless(patch), dict[int, list[Array]]()
+        for step in range(MAX_STEPS):
+            norms, axes = np.linalg.eigh(now.modal @ now.modal.mT + now.gram)
+            size = np.abs(np.einsum("sii->si", now.gram))
+            if norms.min() < 0.5 or size.max() > 0.5:  # a mode of the patch itself has come too near
                 return None
-            scale = axes / np.sqrt(norms)[:, None] @ axes.mT
+            change, slack = np.sqrt((now.modal**2 * self.apart).sum(-1) + size), 100 if rough else 1
+            good = now.shape_error <= slack * SHAPE_TOLERANCE * change + 2e-9
+            done = (good & (now.value_error <= slack**2 * VALUE_TOLERANCE)).all(1) & (rough or step > 0)
             if done.any():
-                seen = _stacked(self.reader @ new_rest, k).mT[done] + new_modal[done] @ basis.at_probes
-                found.values[left[done]], found.shapes[left[done]] = (
-                    (new_values * (1 - further))[done],
-                    scale[done] @ seen,
-                )
-                found.modal[left[done]], found.rest[left[done]] = (
-                    (scale @ new_modal)[done],
-                    (rest_size / norms.mean(1)[:, None])[done],
-                )
-            if done.all():
-                return Reanalysed._make([*(column[None, repeat] for column in found[:4]), found.converged])
-            left, modal, last = left[~done], new_modal[~done], step[~done] / 2
-            rest = new_rest[:, np.repeat(~done, k)] if done.any() else new_rest
+                normalise = axes / np.sqrt(norms)[:, None] @ axes.mT
+                seen = _stacked(self.reader @ now.rest, size.shape[1]).mT + now.modal @ self.basis.at_probes
+                columns = now.values, normalise @ seen, normalise @ now.modal, size / norms.mean(1)[:, None]
+                finished |= {now.which[i]: [column[i] for column in columns] for i in np.flatnonzero(done)}
+                if done.all():
+                    found = [np.array(column)[None] for column in zip(*(finished[i] for i in repeat))]
+                    return Reanalysed._make([*found, np.ones(1, bool)])
+                rest = now.rest[:, np.repeat(~done, size.shape[1])]
+                now = _Iterate._make([*(column[~done] for column in now[:-1]), rest])
+            now = self._advanced(patch, now)
         return None
+
+    def _massless(self, patch: "_Patch") -> "_Iterate":
+        """The start, in which only the kept modes have inertia."""
+        basis, which = self.basis, np.arange(len(patch.scales))
+        values, axes = np.linalg.eigh((patch.modal_stiffness + patch.modal_stiffness.mT) / 2)
+        values, modal = basis.follow(values[:, basis.rigid :], axes.mT[:, basis.rigid :])
+        loads, along = np.zeros((self.factor.size, values.size)), np.zeros((len(self.swap), values.size))
+        rest = self._respond(patch, -patch.modal_forces @ modal.mT, loads, along)
+        size, rate = self._squared(rest).reshape(values.shape), np.minimum(values / basis.values[-1], 0.9)
+        gram, step = size[..., None] * np.eye(size.shape[1]), np.sqrt(size)
+        return _Iterate(which, values / (1 + size), modal, gram, step, step * rate / (1 - rate), size, rest)
+
+    def _advanced(self, patch: "_Patch", old: "_Iterate") -> "_Iterate":
+        """One pass: load the structure with the inertia of the old rest."""
+        modes, here = old.values.shape[1], self.columns[patch.unknowns]
+        inertia = self.mass @ old.rest
+        along, loads = self.columns.T @ inertia, self.factor.forward(inertia.copy())
+        eased = patch.forces(_stacked(patch.response(loads) - here @ (self.swap @ along), modes), old.which)
+        coupling = -here[:, : old.modal.shape[-1]].T @ eased
+        values, modal, mix = self._settled(patch.modal_stiffness[old.which], old.modal, coupling)
+        forces = -patch.modal_forces[old.which] @ modal.mT - eased @ (mix * values[:, None])
+        turn = _diagonal(mix * values[:, None])
+        rest = self._respond(patch, forces, loads @ turn, along @ turn)
+
+        moved = rest - old.rest @ _diagonal(mix)
+        cross = mix.mT @ _blocks(inertia.T @ moved, modes)
+        gram = mix.mT @ _blocks(inertia.T @ old.rest, modes) @ mix + cross + cross.mT
+        step = np.sqrt(self._squared(moved).reshape(-1, modes) + ((modal - mix.mT @ old.modal) ** 2).sum(-1))
+        rate = np.clip(np.maximum(1.3 * step / (old.step + 1e-300), values / self.basis.values[-1]), 0, 0.9)
+        # What the next pass would take off the eigenvalue is known already, to first order.
+        further = np.einsum("sii->si", cross) / ((modal**2).sum(-1) + np.einsum("sii->si", gram))
+        shape_error, value_error = (last * rate / (1 - rate) for last in (step, np.abs(further)))
+        return _Iterate(old.which, values * (1 - further), modal, gram, step, shape_error, value_error, rest)
+
+    def _squared(self, motions: Array) -> Array:
+        return np.asarray(np.einsum("n,nc,nc->c", self.lumped, motions, motions))
 
     def _respond(self, patch: "_Patch", forces: Array, loads: Array, along: Array) -> Array:
         """The residual response to patch ``forces`` (severities, unknowns, modes) and to ``loads`` that have
@@ -164,7 +179,9 @@ class _Patch:
         here, every = shared.columns[self.unknowns], np.arange(len(scales))
         self.whole = self._against_factor(here[None], every)
         self.core = np.linalg.inv(shared.swap - here.T @ self.whole)
-        self.modal_forces = self.whole @ self.core @ shared.swap[:, : len(shared.swap) // 2]
+        kept = slice(len(shared.basis.values))
+        self.modal_forces = self.whole @ self.core @ shared.swap[:, kept]
+        self.modal_stiffness = np.diag(shared.basis.values) + here[:, kept].T @ self.modal_forces
 
     def response(self, loads: Array) -> Array:
         """On the patch alone, to loads that have been through the forward pass."""

@@ -42,7 +42,8 @@ def test_examples(page, tmp_path, monkeypatch):
             printed += done.stdout
     if page.stem == "study-file":
         eft.init("panel")
-        assert eft.run("study.toml").scenarios[0].detection_rate > 0.9
+        result = eft.run("study.toml")
+        assert result.largest_shift(result.scenarios[0]) < 0
     if page.stem == "tutorial":
         assert "mass 13.3" in printed
         assert np.array(re.search(r"patch \d+ at \((.*?)\)", printed)[1].split(","), float) == pytest.approx(

@@ -145,7 +145,13 @@ def test_every_way_that_gmsh_saves_gives_the_same_modes(tmp_path):
         gmsh.model.addPhysicalGroup(dimension, [tag], name=name)
     gmsh.option.setNumber("Mesh.MeshSizeMax", 0.08)
     gmsh.model.mesh.generate(2)
-    styles = {"new": (4.1, 0, 0), "all": (4.1, 0, 1), "binary": (4.1, 1, 0), "old": (2.2, 0, 0)}
+    styles = {
+        "default": (gmsh.option.getNumber("Mesh.MshFileVersion"), 0, 0),
+        "new": (4.1, 0, 0),
+        "all": (4.1, 0, 1),
+        "binary": (4.1, 1, 0),
+        "old": (2.2, 0, 0),
+    }
     for name, values in styles.items():
         for option, value in zip(("MshFileVersion", "Binary", "SaveAll"), values):
             gmsh.option.setNumber(f"Mesh.{option}", value)
@@ -153,7 +159,7 @@ def test_every_way_that_gmsh_saves_gives_the_same_modes(tmp_path):
     gmsh.finalize()
     found = [modes(Study.from_dict(tables(f"{name}.msh"), folder=tmp_path), 3) for name in styles]
     assert np.array([summary.frequencies_hz for summary in found]) == pytest.approx(
-        np.tile(found[0].frequencies_hz, (4, 1))
+        np.tile(found[0].frequencies_hz, (5, 1))
     )
     assert found[0].mass == pytest.approx(41)
     assert "only mark the set clamp" in " ".join(found[0].parts)

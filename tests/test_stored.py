@@ -24,5 +24,7 @@ def test_a_study_and_its_result_open_whole(folder):
     result, study = Result.load(folder), Study.from_file(folder / "frame.toml")
     assert result.model_dump(mode="json") == json.loads((folder / "results.json").read_text("utf-8"))
     assert result.grid.eft.scenarios == [scenario.name for scenario in study.listed]
-    assert result.grid.eft.scenes.smallest_loss().values.min() > 0
+    assert result.grid.eft.scenes.smallest_loss().values[0] == pytest.approx(
+        100 * result.detectability.places[0].smallest_detectable_loss
+    )
     assert study.sensors == result.sensors

@@ -49,7 +49,9 @@ def localise(
 
     own = signature(places[:, None])
     left = residual - own[:, 0]
-    leaning = np.concatenate([(signature(neighbours) - own) / np.sqrt(24), 0.2 * own], axis=1)
+    # On a surface, with its many neighbours, the damage's outline is unknown as well as its centre.
+    lean = np.where((neighbours != places[:, None]).sum(1) > 2, 1 / 3, 1 / 5)[:, None, None]
+    leaning = np.concatenate([(signature(neighbours) - own) * lean, 0.2 * own], axis=1)
     spreads, axes = np.linalg.eigh(leaning @ leaning.mT)
     explained = ((axes.mT @ (leaning @ left[..., None]))[..., 0]) ** 2
     variance = (NOISE + ERRORS**2 * (residual @ residual) / size)[:, None]

@@ -27,13 +27,12 @@ class Locator:
             simulation.instrument(),
             self.sweep.centres,
         )
-        distances, nearest = KDTree(centres).query(centres, k=list(range(2, 8)))
-        adjoining = (
-            np.isfinite(distances)
-            & (distances <= 1.6 * distances[:, :1])
-            & bool(len(self.sweep.places[0].rows))
-        )
-        self.neighbours = np.where(adjoining, nearest, np.arange(len(centres))[:, None])
+        self.neighbours = np.tile(np.arange(len(centres))[:, None], 8)
+        lines = np.array([self.sweep.model.mesh.is_line[place.rows].all() for place in self.sweep.places])
+        for alike in (np.flatnonzero(mask) for mask in (lines, ~lines) if mask.sum() > 1):
+            distances, nearest = KDTree(centres[alike]).query(centres[alike], k=list(range(2, 10)))
+            adjoining = (distances <= 1.9 * distances[:, :1]) & (self.sweep.places[0].spring is None)
+            self.neighbours[alike] = alike[np.where(adjoining, nearest, np.arange(len(alike))[:, None])]
         self._signatures: tuple[bytes, Array] | None = None
 
     def locate(self, observed: Observations) -> tuple[Location, Array]:

@@ -84,7 +84,7 @@ class Condensation:
         loads, along = np.zeros((self.factor.size, values.size)), np.zeros((len(self.swap), values.size))
         rest = self._respond(patch, -patch.modal_forces @ modal.mT, loads, along)
         size, rate = self._squared(rest).reshape(values.shape), np.minimum(values / basis.values[-1], 0.9)
-        gram, step = size[..., None] * np.eye(size.shape[1]), np.sqrt(size)
+        gram, step = size[..., None] * np.eye(len(basis.wanted)), np.sqrt(size)
         return _Iterate(which, values / (1 + size), modal, gram, step, step * rate / (1 - rate), size, rest)
 
     def _advanced(self, patch: "_Patch", old: "_Iterate") -> "_Iterate":

@@ -1,4 +1,4 @@
-"""gmsh's text formats 2.2 and 4.1, with overlapping groups and gmsh's own numbers."""
+"""gmsh's text formats 2.2, 4.1 and 4.2, with overlapping groups and gmsh's own numbers."""
 
 import re
 from collections.abc import Iterator
@@ -30,8 +30,15 @@ Cells = Iterator[tuple[int, int, list[int], list[int], int]]  # gmsh type, numbe
 def read_gmsh(path: Path) -> Mesh:
     """A group without a name becomes a set such as "group-2-7"; cells in no group, one such as "curve-3"."""
     with path.open("rb") as file:
-        header = re.search(rb"\$MeshFormat\s+(2\.2|4\.1) 0", file.read(200))
-    if not header:
+        header = re.search(rb"\$MeshFormat\s+(\S+) (\d)", file.read(200))
+    if header and header.groups() not in [
+        (b"4.2", b"0"),
+        *((v, kind) for v in (b"2.2", b"4.1") for kind in (b"0", b"1")),
+    ]:
+        raise InputError(
+            "this version of gmsh's format is not read; save as text, or with Mesh.MshFileVersion = 4.1"
+        )
+    if not header or header[2] == b"1":
         return read_with_meshio(path)
     parts = dict(re.findall(r"^\$(\w+) *\n(.*?)^\$End\1", read_text(path), re.M | re.S))
     if not {"Nodes", "Elements"} <= parts.keys():

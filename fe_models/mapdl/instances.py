@@ -77,7 +77,7 @@ class Instances:
             (path := Path(scratch) / f"{JOB}.inp").write_text(deck.text(modes), "latin-1", "replace")
             job = self.jobs.setdefault(id(mapdl), mapdl.jobname)
             for command in "FINISH", "/CLEAR,NOSTART", f"/FILNAME,{JOB}", f"/DELETE,{JOB},rst":
-                mapdl.run(command, ignore_errors=command.startswith("/DELETE"))
+                mapdl.run(command)
             output = mapdl.input(str(path))  # PyMAPDL looks for no errors in this
             mapdl.run("FINISH")
             mapdl.run(f"/FILNAME,{job}")

@@ -49,15 +49,16 @@ def localise(
 
     own = signature(places[:, None])
     left = residual - own[:, 0]
-    # On a surface, with its many neighbours, the damage's outline is unknown as well as its centre.
-    lean = np.where((neighbours != places[:, None]).sum(1) > 2, 1 / 3, 1 / 5)[:, None, None]
-    leaning = np.concatenate([(signature(neighbours) - own) * lean, 0.2 * own], axis=1)
+    leaning = np.concatenate([(signature(neighbours) - own) / 5, 0.2 * own], axis=1)
     spreads, axes = np.linalg.eigh(leaning @ leaning.mT)
     explained = ((axes.mT @ (leaning @ left[..., None]))[..., 0]) ** 2
     variance = (NOISE + ERRORS**2 * (residual @ residual) / size)[:, None]
     misfit = ((left**2).sum(1) - (explained / (np.abs(spreads) + variance[..., None])).sum(-1)) / variance
     volume = size * np.log(variance) + np.log1p(np.abs(spreads) / variance[..., None]).sum(-1)
-    log_likelihood = -(misfit + volume) / 2
+    # On a surface, where places have many neighbours, the damage's outline is unknown as well as its centre.
+    # Leaning does not cover that, so the evidence counts for less there.
+    trust = 0.7 if (neighbours != places[:, None]).sum(1).max() > 4 else 1.0
+    log_likelihood = -trust * (misfit + volume) / 2
     probability = prior * (ERROR_ODDS @ np.exp(log_likelihood - log_likelihood[:, prior > 0].max()))
     probability /= probability.sum()
     order = np.argsort(-probability, kind="stable")

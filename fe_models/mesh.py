@@ -168,10 +168,8 @@ class Mesh:
     def normals_at(self, nodes: Array) -> Array:
         """(nodes, 3) unit surface normals, zero off the shells, as if no cell were `flipped`."""
         rows, slots = np.nonzero((self.cells >= 0) & self.is_surface[:, None])
-        owner, vectors = (
-            self.cells[rows, slots],
-            self.vectors[rows] * np.where(self.flipped[rows], -1, 1)[:, None],
-        )
+        owner = self.cells[rows, slots]
+        vectors = self.vectors[rows] * np.where(self.flipped[rows], -1, 1)[:, None]
         first, total = np.zeros((2, *self.points.shape))
         first[owner[::-1]] = vectors[::-1]
         np.add.at(total, owner, vectors * np.where((vectors * first[owner]).sum(1) < 0, -1, 1)[:, None])

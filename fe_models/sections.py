@@ -118,11 +118,9 @@ def profile(shape: str, *dimensions: float) -> Profile:
         outer, inner = dimensions[0], dimensions[0] - dimensions[-1]
         if inner < 0:
             raise InputError("the tube's wall is thicker than its outer radius; give [outer radius, wall]")
-        area, inertia, m = (
-            np.pi * (outer**2 - inner**2),
-            np.pi * (outer**4 - inner**4) / 4,
-            (inner / outer) ** 2,
-        )
+        area = np.pi * (outer**2 - inner**2)
+        inertia = np.pi * (outer**4 - inner**4) / 4
+        m = (inner / outer) ** 2
         flexible = (7 / 6 + 10 * m / (3 * (1 + m) ** 2)) / area
         return Profile(
             area, inertia, inertia, 2 * inertia, 0, (flexible, flexible, 0), (0, 0), shape, dimensions

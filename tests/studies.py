@@ -32,11 +32,9 @@ def with_sensors(name, count, snr_db=60):
 
 def states_at(study, scenarios, modes=3):
     """Shapes over their RMS (1 + scenarios, modes, sensors), the intact ones first."""
-    solver, probes, wanted = (
-        BuiltinSolver(study.model),
-        probes_of(study.model, study.sensors),
-        np.arange(modes),
-    )
+    solver = BuiltinSolver(study.model)
+    probes = probes_of(study.model, study.sensors)
+    wanted = np.arange(modes)
     found = [solver.baseline(modes).at(wanted, probes), *solver.solve(scenarios, wanted, probes)]
     return np.array([modes.shapes / modes.rms[:, None] for modes in found])
 
@@ -47,10 +45,8 @@ def one_element(loss, element=17):
 
 def against_hotelling(sensors, hotelling, fits, snr_db=60, kind="gaussian"):
     """Our power at the loss where the exact test, under equal noise, has the given power."""
-    study, sigma = (
-        Study.builtin("beam-pinned") if sensors == 3 else with_sensors("beam-pinned", sensors),
-        10 ** (-snr_db / 20),
-    )
+    study = Study.builtin("beam-pinned") if sensors == 3 else with_sensors("beam-pinned", sensors)
+    sigma = 10 ** (-snr_db / 20)
 
     def exact(loss):
         return hotelling_power(

@@ -9,7 +9,7 @@ import studies
 
 from eft_fe_plugin import Study, place
 from eft_fe_plugin.core.observations import Observations
-from eft_fe_plugin.placement.planning import Library
+from eft_fe_plugin.placement.library import Library
 from eft_fe_plugin.placement.search import Search
 from eft_fe_plugin.study.assessment import trials_of
 from eft_fe_plugin.study.locating import Locator
@@ -71,10 +71,8 @@ def test_a_change_unlike_any_damage_is_unexplained():
 
 def test_a_wandering_structure_hides_damage_but_keeps_the_rate():
     study = studies.with_sensors("beam-pinned", 6)
-    steady, wandering = (
-        study.run(),
-        study.changed(variability={"young": 0.03, "density": 0.01, "regions": 12}).run(),
-    )
+    steady = study.run()
+    wandering = study.changed(variability={"young": 0.03, "density": 0.01, "regions": 12}).run()
     assert wandering.false_alarm_rate < 0.015
     assert wandering.detectability.coverage.median_loss > 1.3 * steady.detectability.coverage.median_loss
 

@@ -166,10 +166,8 @@ def test_every_way_that_gmsh_saves_gives_the_same_modes(tmp_path):
 
 
 def test_sets_as_meshio_writes_them_to_vtu(tmp_path):
-    points, cells = (
-        [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [2, 0, 0], [9, 9, 9]],
-        [("quad", [[0, 1, 2, 3]]), ("triangle", [[1, 4, 2]])],
-    )
+    points = [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [2, 0, 0], [9, 9, 9]]
+    cells = [("quad", [[0, 1, 2, 3]]), ("triangle", [[1, 4, 2]])]
     sets = {
         "cell_sets": {"root": [np.array([0]), np.array([], int)], "tip": [np.array([], int), np.array([0])]}
     }

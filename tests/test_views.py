@@ -83,10 +83,8 @@ def test_without_opengl_everything_else_is_written(eft_fe, tmp_path):
 
 def test_every_scene_comes_from_the_file_alone(folder):
     need(can_render(), "OpenGL")
-    eft, plotter = (
-        pyvista.read(folder / "verdicts.vtu").eft,
-        pyvista.Plotter(off_screen=True, window_size=[1400, 900]),
-    )
+    eft = pyvista.read(folder / "verdicts.vtu").eft
+    plotter = pyvista.Plotter(off_screen=True, window_size=[1400, 900])
     assert eft.scenarios == [EVIL, "slight"]
     assert eft.verdict(EVIL, plotter) is plotter
     assert "OUTLIER, p < 1e-06" in plotter.actors["title"].input

@@ -67,10 +67,8 @@ class Detector(ABC):
         if single and np.shape(shapes)[0] != self.modes and self.modes == 1:
             shapes = np.asarray(shapes)[:, None]
         elif single:
-            shapes, covariates = (
-                np.asarray(shapes)[None],
-                None if covariates is None else np.reshape(covariates, (1, -1)),
-            )
+            shapes = np.asarray(shapes)[None]
+            covariates = None if covariates is None else np.reshape(covariates, (1, -1))
         observed = Observations.of(shapes, frequencies, covariates)
         if observed.shapes.shape[-1] != self.sensors:
             raise DataError(

@@ -172,10 +172,8 @@ def _as_if_complete(scores: Array, freedom: Array, full: int, typical: float) ->
     """The scores that complete observations would have at the same chi-square quantile (Wilson and Hilferty)."""
     if not (short := freedom < full).any():
         return scores
-    unit, left = (
-        typical / (full * (1 - 2 / (9 * full)) ** 3),
-        np.where(freedom[short] > 0, freedom[short], np.nan),
-    )
+    unit = typical / (full * (1 - 2 / (9 * full)) ** 3)
+    left = np.where(freedom[short] > 0, freedom[short], np.nan)
     quantile = (np.cbrt(scores[short] / unit / left) - 1 + 2 / (9 * left)) * np.sqrt(left / full)
     scores[short] = unit * full * np.maximum(quantile + 1 - 2 / (9 * full), 0) ** 3
     return scores

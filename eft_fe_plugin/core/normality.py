@@ -91,10 +91,8 @@ class Training:
                 values = np.where(missing, design @ np.linalg.lstsq(design, values)[0], values)
         self.offset = np.linalg.lstsq(design, values)[0]
         self.values, tangent = values - design @ self.offset, features.tangent
-        self.inflation, self.free_share = (
-            np.sqrt(len(values) / present),
-            np.maximum((tangent**2).sum(1), 0.05),
-        )
+        self.inflation = np.sqrt(len(values) / present)
+        self.free_share = np.maximum((tangent**2).sum(1), 0.05)
         if not (self.values**2).mean() > 1e-26:
             raise DataError(
                 "the baselines are all alike, so they show no noise to test against; use real repeats"

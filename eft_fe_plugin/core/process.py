@@ -73,8 +73,6 @@ def fit_process(positions: Array, samples: Array) -> Process:
     lengths, ratios = extent * np.geomspace(0.02, 5, 16), np.geomspace(1e-13, 10, 60)
     for zoom in 1.45, 1.1, 1.02:
         _, length, ratio, signal = min(profile(float(trial), ratios) for trial in lengths)
-        lengths, ratios = (
-            length * np.geomspace(1 / zoom, zoom, 9),
-            ratio * np.geomspace(zoom**-8, zoom**8, 60),
-        )
+        lengths = length * np.geomspace(1 / zoom, zoom, 9)
+        ratios = ratio * np.geomspace(zoom**-8, zoom**8, 60)
     return Process(positions, mean, count, signal**0.5, length, (signal * ratio) ** 0.5)

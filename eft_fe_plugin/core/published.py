@@ -107,10 +107,8 @@ class PaperDetector(Scaled):
 
     def by_mode(self, observed: Observations, positions: Array | None = None) -> tuple[Array, Array]:
         """(observations, modes) log densities and p-values."""
-        shapes, places = (
-            self.scaled(observed).shapes,
-            self.processes[0][0].positions if positions is None else positions,
-        )
+        shapes = self.scaled(observed).shapes
+        places = self.processes[0][0].positions if positions is None else positions
         densities = [
             np.mean([log_density(p, shapes[:, m], places) for p in folds], axis=0)
             for m, folds in enumerate(self.processes)

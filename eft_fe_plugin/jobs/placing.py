@@ -5,7 +5,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from eft_fe_plugin.placement.planning import Library, plan
+from eft_fe_plugin.placement.library import Library
+from eft_fe_plugin.placement.planning import plan
 from eft_fe_plugin.results.findings import Placement
 from eft_fe_plugin.results.outputs import Folder
 from eft_fe_plugin.study.solving import Runner

@@ -21,11 +21,9 @@ def modes(study: str | Path | Study, count: int = 6, **options: Any) -> Summary:
     study = Study.open(study)
     with study.solver(Runner(**options)) as solver:
         baseline = solver.baseline(count)
-    known, centre, taken = (
-        baseline.effective_mass,
-        baseline.centre_of_gravity,
-        np.arange(len(baseline.frequencies)),
-    )
+    known = baseline.effective_mass
+    centre = baseline.centre_of_gravity
+    taken = np.arange(len(baseline.frequencies))
     summary: Summary = Summary(
         title=study.title,
         parts=list(_parts(study.model)),

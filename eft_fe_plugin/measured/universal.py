@@ -102,10 +102,8 @@ def _geometry(datasets: Datasets) -> tuple[dict[int, Array], dict[int, Array]]:
         for node, point, given, moving in zip(found["node_nums"], points, found["def_cs"], found["disp_cs"]):
             known = systems if len(systems) > 1 else {int(given): systems[0], int(moving): systems[0]}
             # Dataset 2411 always holds global coordinates.
-            home, local = (
-                known.get(int(given) if found["type"] == 15 else 0, systems[0]),
-                known.get(int(moving)),
-            )
+            home = known.get(int(given) if found["type"] == 15 else 0, systems[0])
+            local = known.get(int(moving))
             if home is None or local is None:
                 raise InputError(
                     f"node {node:.0f} has axes that are undefined or not Cartesian; export global axes"

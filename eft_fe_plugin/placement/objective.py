@@ -10,6 +10,7 @@ from eft_fe_plugin.study.schema import PlacementTable
 from fe_models.pairing import Array
 
 BLIND = 100.0  # added to the cost of a layout that misses its aim at every loss
+MARGIN = 1.25  # how much more non-centrality the real detector needs than an ideal one
 
 
 def summarise(odds: Array, weights: Array, table: PlacementTable) -> Array:
@@ -32,7 +33,6 @@ class Objective:
         changes: (candidates, axes, modes, losses * places).
         clusters: the positions of the modes, those that are repeated together.
         offset: (losses * places,) non-centrality that comes from frequencies, whatever the layout.
-        margin: how much more non-centrality the real detector needs than an ideal one.
     """
 
     intact: Array
@@ -43,7 +43,6 @@ class Objective:
     weights: Array
     table: PlacementTable
     alpha: float
-    margin: float = 1.25
 
     @cached_property
     def _quantile(self) -> float:
@@ -57,7 +56,7 @@ class Objective:
             1, sum(len(group) * max(count * self.intact.shape[1] - len(group), 0) for group in self.clusters)
         )
         z = self._quantile + 1.2816
-        return self.margin * (z**2 + z * float(np.sqrt(2.0 * (freedom - 1))) * 0.95)
+        return MARGIN * (z**2 + z * float(np.sqrt(2.0 * (freedom - 1))) * 0.95)
 
     def centrality(self, layout: list[int], added: Array) -> Array:
         """(added, losses * places) for the layout with each one of ``added``: the change that no mixing of the
@@ -74,10 +73,8 @@ class Objective:
             )
             strength = np.einsum("cii->c", gram)[:, None] / len(group)
             for mode in group:
-                old, new = (
-                    self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1]),
-                    self.changes[added, :, mode],
-                )
+                old = self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1])
+                new = self.changes[added, :, mode]
                 along = base.T @ old + np.einsum("cam,cas->cms", extra, new)
                 across = (old**2).sum(0) + np.einsum("cas,cas->cs", new, new)
                 across -= np.einsum(

@@ -147,10 +147,8 @@ def _detectability(sweep: Sweep, swept: Map) -> Detectability:
 
 
 def _scores(trials: Trials) -> Scores:
-    detector, healthy = (
-        trials.detectors[0],
-        trials.instrument.measure(trials.instrument.intact, 1000, trials.rng(5)),
-    )
+    detector = trials.detectors[0]
+    healthy = trials.instrument.measure(trials.instrument.intact, 1000, trials.rng(5))
     scores = np.sort(detector.check(healthy.shapes, frequencies=healthy.frequencies).score)
     if not isinstance(detector, EftDetector):
         return Scores(healthy=scores.tolist(), threshold=None, grid=[], survival=[])

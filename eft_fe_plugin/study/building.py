@@ -54,10 +54,8 @@ def build_model(spec: Spec, model: Model) -> Model:
             model = model.with_mass(mass.nodes.selector, mass.mass, mass.inertia)
     for i, spring in enumerate(spec.springs, 1):
         with within(place := f"springs #{i}"):
-            stiffness, to = (
-                {str(dof): k for dof, k in spring.stiffness.items()},
-                spring.to.selector if spring.to else None,
-            )
+            stiffness = {str(dof): k for dof, k in spring.stiffness.items()}
+            to = spring.to.selector if spring.to else None
             model = model.with_spring(spring.name or place, spring.nodes.selector, stiffness, to, spring.axes)
     for i, link in enumerate(spec.links, 1):
         with within(place := f"links #{i}"):

@@ -63,10 +63,8 @@ def _among(baseline: Baseline, wanted: int | tuple[int, ...] | Band | None) -> t
     if not isinstance(wanted, Band):
         return (np.arange(wanted) if isinstance(wanted, int) else np.unique(wanted) - 1), True
     low, high = wanted.band or (0, np.inf)
-    taken, settled = (
-        (baseline.frequencies >= low) & (baseline.frequencies <= high),
-        baseline.frequencies[-1] > high,
-    )
+    taken = (baseline.frequencies >= low) & (baseline.frequencies <= high)
+    settled = baseline.frequencies[-1] > high
     if wanted.effective_mass is not None:
         if baseline.effective_mass is None or baseline.rigid_modes == 6:
             raise InputError(

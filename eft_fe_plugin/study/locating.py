@@ -22,11 +22,9 @@ class Locator:
         assert simulation.study.sweep is not None
         self.simulation, self.detector, self.sweep = simulation, detector, simulation.study.sweep
         self.left_out = np.zeros(detector.modes, bool) if left_out is None else left_out
-        self.weights, self.instrument, centres = (
-            self.sweep.weights(),
-            simulation.instrument(),
-            self.sweep.centres,
-        )
+        self.weights = self.sweep.weights()
+        self.instrument = simulation.instrument()
+        centres = self.sweep.centres
         self.neighbours = np.tile(np.arange(len(centres))[:, None], 8)
         lines = np.array([self.sweep.model.mesh.is_line[place.rows].all() for place in self.sweep.places])
         for alike in (np.flatnonzero(mask) for mask in (lines, ~lines) if mask.sum() > 1):

@@ -52,10 +52,8 @@ class Case:
     @classmethod
     def of(cls, name: str) -> "Case":
         study = Study.builtin(name)
-        names, positions = (
-            ["intact", *(s.name for s in study.listed)],
-            np.array([s.at for s in study.sensors]),
-        )
+        names = ["intact", *(s.name for s in study.listed)]
+        positions = np.array([s.at for s in study.sensors])
         return cls(names, study.simulate().states.shapes, positions)
 
     def rates(
@@ -79,10 +77,8 @@ class Case:
 
 
 def reproduction(published_fits: int, default_fits: int, seed: int = 0) -> Reproduction:
-    rng, cases = (
-        np.random.default_rng(seed),
-        {name: Case.of(name) for name in dict.fromkeys(name for name, _ in PUBLISHED)},
-    )
+    rng = np.random.default_rng(seed)
+    cases = {name: Case.of(name) for name in dict.fromkeys(name for name, _ in PUBLISHED)}
     alarms, states = [], []
     for (name, snr_db), (eft, evt) in PUBLISHED.items():
         case = cases[name]

@@ -118,10 +118,8 @@ class Sweep:
                 yield from place.scenarios(self.model, self.losses)
         rng = np.random.default_rng(self.seed)
         for draw in range(self.draws or 0):
-            place, loss = (
-                self.places[rng.integers(len(self.places))],
-                rng.uniform(self.losses[0], self.losses[-1]),
-            )
+            place = self.places[rng.integers(len(self.places))]
+            loss = rng.uniform(self.losses[0], self.losses[-1])
             (scenario,) = place.scenarios(self.model, [float(f"{loss:.4g}")])
             yield Scenario(f"draw {draw + 1}: {scenario.name}", scenario.damage)
 
@@ -181,16 +179,12 @@ def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
         among = np.isin(np.arange(len(mesh.cells)), rows)
         return [Place(name, Selector(set=name).elements(mesh, among)) for name in patch.sets or ()], "one set"
     elif patch.radius:
-        found, noun, size = (
-            patches.by_radius(model, rows, patch.radius),
-            "patch",
-            f"a radius of {patch.radius:g}",
-        )
+        found = patches.by_radius(model, rows, patch.radius)
+        noun = "patch"
+        size = f"a radius of {patch.radius:g}"
     else:
-        found, noun = (
-            patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap),
-            "patch",
-        )
+        found = patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap)
+        noun = "patch"
         size = " or ".join(_typical_share(model, found, lines) for lines in np.unique(mesh.is_line[rows]))
     names = [f"{noun} {i}" for i in range(1, len(found) + 1)]
     if noun == "member":

@@ -119,10 +119,8 @@ def _curved(grid: Any) -> Iterator[Piece]:
 def _beams(grid: Any) -> Iterator[Piece]:
     """Each polygon of a section, swept along its elements. One too thin to see is enlarged."""
     (rows, ends), (long_rows, long_nodes) = _cells(grid, LINE, 2), _cells(grid, LINE3, 3)
-    rows, ends = (
-        np.concatenate([rows, long_rows, long_rows]),
-        np.vstack([ends, long_nodes[:, [0, 2]], long_nodes[:, [2, 1]]]),
-    )
+    rows = np.concatenate([rows, long_rows, long_rows])
+    ends = np.vstack([ends, long_nodes[:, [0, 2]], long_nodes[:, [2, 1]]])
     x = unit(grid.points[ends[:, 1]] - grid.points[ends[:, 0]])
     hint = grid.cell_data["y_axis"][rows] if "y_axis" in grid.cell_data else np.eye(3)[np.abs(x).argmin(1)]
     z = unit(np.cross(x, hint))
@@ -130,19 +128,15 @@ def _beams(grid: Any) -> Iterator[Piece]:
     sections = grid.cell_data["section"][rows] if "section" in grid.cell_data else np.full(len(rows), -1)
     span = np.linalg.norm(np.ptp(grid.points[grid.cell_connectivity], axis=0))
     for section in np.unique(sections):
-        mine, polygons = (
-            sections == section,
-            np.array(outlines.get(int(section), [SQUARE * span / 600])),
-        )
+        mine = sections == section
+        polygons = np.array(outlines.get(int(section), [SQUARE * span / 600]))
         polygons *= max(1, span / 260 / np.ptp(polygons, axis=(0, 1)).max())
         for polygon in polygons:
             ring, size = np.arange(len(polygon)), len(polygon)
             walls = np.column_stack([ring, np.roll(ring, -1), np.roll(ring, -1) + size, ring + size])
             cap = np.column_stack([0 * ring, ring, ring + 1, ring + 2])[1:-2:2]
-            quads, starts = (
-                np.vstack([walls, cap, cap + size]),
-                2 * size * np.arange(mine.sum())[:, None, None],
-            )
+            quads = np.vstack([walls, cap, cap + size])
+            starts = 2 * size * np.arange(mine.sum())[:, None, None]
             offsets = np.tile(polygon @ axes[mine], (1, 2, 1)).reshape(-1, 3)
             faces, cells = (starts + quads).reshape(-1, 4), rows[mine].repeat(len(quads))
             yield Piece(

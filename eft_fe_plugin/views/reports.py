@@ -182,10 +182,8 @@ def placement_page(placement: Placement) -> Page:
             charts.mac_matrix(placement.auto_mac, modes, modes),
         ),
     ]
-    tables, notes = (
-        [Table("Sensors", "The same as in sensors.toml.", columns, rows)],
-        [*placement.notes, MODEL_ASSISTED],
-    )
+    tables = [Table("Sensors", "The same as in sensors.toml.", columns, rows)]
+    notes = [*placement.notes, MODEL_ASSISTED]
     return Page(
         f"{placement.title}: sensor layout",
         placement.findings(),

@@ -148,20 +148,16 @@ class Scenes:
         modes = self.legend.frequencies_hz
         if (number := number or next(iter(modes))) not in modes:
             raise InputError(f"mode {number} is not stored; there are {', '.join(map(str, modes))}")
-        shape, scale = (
-            self._shape(f"mode_{number}"),
-            Scale("displacement, % of the largest", "viridis", 0, 100),
-        )
+        shape = self._shape(f"mode_{number}")
+        scale = Scale("displacement, % of the largest", "viridis", 0, 100)
         title = f"Mode {number}: {modes[number]:.5g} Hz"
         return Scene(f"mode_{number}", title, self.legend.title, shape, 0 * shape, scale=scale)
 
     def verdict(self, name: str | None = None) -> Scene:
         verdict = self._verdict(name)
         own = f"{verdict.key}_shape"
-        shape, strays = (
-            self._shape(own if own in self.grid.point_data else f"mode_{verdict.mode}"),
-            np.array(verdict.strays),
-        )
+        shape = self._shape(own if own in self.grid.point_data else f"mode_{verdict.mode}")
+        strays = np.array(verdict.strays)
         p = p_text(verdict.p_value)
         rate = (
             ""
@@ -211,10 +207,8 @@ class Scenes:
             "smallest detectable loss, %", "viridis_r", 10 ** np.floor(np.log10(low)), 100, log=True
         )
         label = f"undetectable up to {percent(largest)}"
-        flags, key = (
-            {label: (BLIND, self._cells("blind_spot") > 0)},
-            {label: BLIND} if any(value == BLIND for _, value in spots) else {},
-        )
+        flags = {label: (BLIND, self._cells("blind_spot") > 0)}
+        key = {label: BLIND} if any(value == BLIND for _, value in spots) else {}
         return self._map(
             "smallest_loss",
             "Smallest loss detected 90% of the time",
@@ -228,10 +222,8 @@ class Scenes:
     def detection(self, loss: float | None = None) -> Scene:
         losses = self.legend.losses or [0.5]
         loss = losses[len(losses) // 2] if loss is None else loss
-        values, scale = (
-            100 * self._cells(detection_array(loss)),
-            Scale("detection probability, %", "viridis", 0, 100),
-        )
+        values = 100 * self._cells(detection_array(loss))
+        scale = Scale("detection probability, %", "viridis", 0, 100)
         return self._map(f"detection_{100 * loss:g}", f"Detection of a {percent(loss)} loss", values, scale)
 
     def localisation(self, name: str | None = None) -> Scene:
@@ -283,10 +275,8 @@ class Scenes:
         else:
             thin = np.sort(extent)[0] < 0.2 * np.sort(extent)[1]
             up = int(extent.argmin()) if thin else 2
-            right, (side, height) = (
-                int(np.where(np.arange(3) == up, -1, extent).argmax()),
-                (0.5 if thin else 0.65, 0.8 if thin else 0.4),
-            )
+            right = int(np.where(np.arange(3) == up, -1, extent).argmax())
+            (side, height) = (0.5 if thin else 0.65, 0.8 if thin else 0.4)
         towards = unit(np.cross(axes[right], axes[up]) + side * axes[right] + height * axes[up])
         across = unit(np.cross(axes[up], towards))
         return np.array([across, np.cross(towards, across), towards])

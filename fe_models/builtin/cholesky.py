@@ -184,11 +184,9 @@ class Cholesky:
         passed: dict[int, list[tuple[Array, Array, Array]]] = defaultdict(list)
         for i in self.path(rows):
             start, stop, index, parent = self.fronts[i]
-            entries, own, below = (
-                slice(loads.indptr[start], loads.indptr[stop]),
-                stop - start,
-                passed.pop(i, []),
-            )
+            entries = slice(loads.indptr[start], loads.indptr[stop])
+            own = stop - start
+            below = passed.pop(i, [])
             cases = np.unique(np.concatenate([loads.indices[entries], *(theirs for _, theirs, _ in below)]))
             dense, place[index] = np.zeros((len(index), len(cases))), np.arange(len(index))
             dense[rows[entries] - start, np.searchsorted(cases, loads.indices[entries])] = loads.data[entries]

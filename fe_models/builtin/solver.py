@@ -139,11 +139,9 @@ class BuiltinSolver(Solver):
         key = modes.tobytes(), probes.nodes.tobytes(), probes.directions.tobytes()
         with self._lock:
             if self._setup is None or self._setup[0] != key:
-                self._setup, self._woodbury, self._condensation = (
-                    (key, Basis(self._lanczos, modes, probes)),
-                    None,
-                    None,
-                )
+                self._setup = (key, Basis(self._lanczos, modes, probes))
+                self._woodbury = None
+                self._condensation = None
             return self._setup[1]
 
     def solve_in_full(self, scenario: Scenario, modes: Array, probes: Probes) -> Modes:
@@ -160,10 +158,8 @@ class BuiltinSolver(Solver):
             raise InputError(f"scenario {scenario.name!r} leaves {error}") from None
         self.solved_in_full += 1
         count = int(modes.max()) + 1
-        reference, hertz = (
-            intact.mass @ self._modes(count).vectors[:, modes],
-            _hertz(self._modes(count).values[modes]),
-        )
+        reference = intact.mass @ self._modes(count).vectors[:, modes]
+        hertz = _hertz(self._modes(count).values[modes])
         while True:
             count = 2 * count + 2
             values, vectors = lanczos.lowest(count)

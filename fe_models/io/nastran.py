@@ -38,10 +38,8 @@ def read_nastran(path: Path) -> Mesh:
         elif OTHER_PARTS.match(name):
             dropped[name] += 1
     refuse(dropped)
-    nodes, elements = (
-        set(draft.node_ids),
-        {number for numbers, _ in draft.cells.values() for number in numbers},
-    )
+    nodes = set(draft.node_ids)
+    elements = {number for numbers, _ in draft.cells.values() for number in numbers}
     for name, members in listed.items():  # the card does not say which of the two it lists
         for sets, known in (draft.node_sets, nodes), (draft.element_sets, elements):
             if found := sorted(members & known):

@@ -271,11 +271,9 @@ class Archive:
                 )
             )
         for command, centre, others, dofs in database.regions:
-            name, row, rows = (
-                f"{command} {centre}",
-                self._node(centre),
-                self.mesh.rows("node", [n for n in others if n != centre]),
-            )
+            name = f"{command} {centre}"
+            row = self._node(centre)
+            rows = self.mesh.rows("node", [n for n in others if n != centre])
             if len(dofs) % 3 and any(any(database.nodes[node][3:]) for node in (centre, *others)):
                 self._unsupported[f"{command} commands on rotated nodes"] += 1
             make = rigid_link if command == "CERIG" else distributing_link

@@ -266,10 +266,8 @@ class Database(Selection):
                 [{"CART": "0", "CYLI": "1", "SPHE": "2"}.get(fields[1][:4], fields[1]), *fields[2:8]]
             )
         elif fields[1] in ("LOC", "ANG"):
-            system, start = (
-                self.systems.setdefault(self._whole(fields[2]), [0.0] * 7),
-                1 if fields[1] == "LOC" else 4,
-            )
+            system = self.systems.setdefault(self._whole(fields[2]), [0.0] * 7)
+            start = 1 if fields[1] == "LOC" else 4
             system[0], system[start : start + 3] = self._number(fields[3]), self._numbers(fields[4:7])
 
     def _on_csys(self, fields: list[str], rows: list[list[str]]) -> None:
@@ -301,10 +299,8 @@ class Database(Selection):
 
     def _on_ce(self, fields: list[str], rows: list[list[str]]) -> None:
         if fields[0] in ("R5.0", "UNBL"):  # a DEFI line opens an equation, and NODE lines hold its terms
-            number, terms = (
-                max(self.equations, default=0) + (fields[1] == "DEFI"),
-                fields[2:8] * (fields[1] == "NODE"),
-            )
+            number = max(self.equations, default=0) + (fields[1] == "DEFI")
+            terms = fields[2:8] * (fields[1] == "NODE")
         else:
             number, terms = self._set_number(fields[0], self.equations), fields[2:11]
         found = [terms[i : i + 3] for i in range(0, len(terms), 3) if terms[i + 1]]

@@ -18,11 +18,9 @@ from fe_models.pairing import Array
 class _Lowering:
     def __init__(self, model: Model, node: int, element: int) -> None:
         self.model, self.first_ids, self.points = model, (node, element), list(model.mesh.points)
-        self.fixed, self.cells, self.like = (
-            list(model.fixed),
-            list(model.mesh.cells.copy()),
-            list(range(len(model.present))),
-        )
+        self.fixed = list(model.fixed)
+        self.cells = list(model.mesh.cells.copy())
+        self.like = list(range(len(model.present)))
         self.releases, self.removed = list(model.releases.copy()), list[int]()
         self.springs, self.masses, self.links = list[Spring](), list[PointMass](), list(model.links)
 
@@ -86,21 +84,17 @@ class _Lowering:
                 f"{mesh.name_elements([row])}: MAPDL takes one crack to an element, and in two-node beams only"
             )
         self.removed.append(row)
-        (first, second), releases, end = (
-            mesh.cells[row, :2].tolist(),
-            self.releases[row],
-            round(hinge.position),
-        )
+        (first, second) = mesh.cells[row, :2].tolist()
+        releases = self.releases[row]
+        end = round(hinge.position)
         if abs(hinge.position - end) < 0.01:  # a shorter element would be ill-conditioned
             piece = self.copy(row, [first, second], releases)
         else:
-            middle, end = (
-                self.node(
-                    mesh.points[first] + hinge.position * mesh.vectors[row],
-                    self.fixed[first] & self.fixed[second],
-                ),
-                0,
+            middle = self.node(
+                mesh.points[first] + hinge.position * mesh.vectors[row],
+                self.fixed[first] & self.fixed[second],
             )
+            end = 0
             self.copy(row, [first, middle], releases * [[True], [False]])
             piece = self.copy(row, [middle, second], releases * [[False], [True]])
         free = np.arange(6) == 3 + hinge.axis

@@ -96,10 +96,8 @@ def read_beam(raw: RawSection, material: Material) -> BeamSection:
             profile("tube", data[0] / 2, data[1] or data[0] / 2), material, added_mass=control[0]
         )
     shape = _read_profile(raw.subtype if raw.kind == "BEAM" else raw.kind, data)
-    centre, sign = (
-        np.array(data[6:8]) if raw.subtype == "ASEC" else _centroid(shape),
-        -1 if shape.shape == "t" else 1,
-    )
+    centre = np.array(data[6:8]) if raw.subtype == "ASEC" else _centroid(shape)
+    sign = -1 if shape.shape == "t" else 1
     offsets = {
         "SHR": -np.array(shape.shear_centre),
         "ORI": centre,
@@ -151,10 +149,8 @@ def write_section(section: ShellSection | BeamSection, number: Callable[[Materia
         rigid = 1e-7 / shape.area  # MAPDL has no way to say "no shear deformation"
         stiffness = [section.material.shear_moduli[0] / (f or rigid) for f in shape.shear_flexibility[:2]]
     if shape.shape == "general":
-        subtype, data = (
-            "ASEC",
-            [shape.area, shape.iy, shape.iyz, shape.iz, 0, shape.torsion, 0, 0, *shape.shear_centre],
-        )
+        subtype = "ASEC"
+        data = [shape.area, shape.iy, shape.iyz, shape.iz, 0, shape.torsion, 0, 0, *shape.shear_centre]
     elif shape.shape == "tube":
         subtype, data = "CTUBE", [shape.dimensions[0] - shape.dimensions[1], shape.dimensions[0], 24]
     else:

@@ -109,11 +109,9 @@ def _read(path: Path, modified: int, size: int) -> ModalResult:
     if not (np.isfinite(hertz).all() and (sizes > 0).all() and (sizes < 1e15).all()):
         raise damaged
     ids, first = np.unique(found["node_ids"], return_index=True)
-    nodes, shapes, known = (
-        found["nodes"][first],
-        np.full((len(hertz), len(ids), 6), np.nan),
-        np.isin(found["solved_nodes"], ids),
-    )
+    nodes = found["nodes"][first]
+    shapes = np.full((len(hertz), len(ids), 6), np.nan)
+    known = np.isin(found["solved_nodes"], ids)
     labels = found["labels"].tolist()
     rows = np.searchsorted(ids, found["solved_nodes"][known])
     for dof, name in enumerate(DOF_LABELS):

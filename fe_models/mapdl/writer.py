@@ -111,10 +111,8 @@ class Writer:
 
     def described(self, model: Model, row: int) -> tuple[int, int]:
         """The numbers of an element's material and section."""
-        section, factors = (
-            model.section(row),
-            (float(model.stiffness_factor[row]), float(model.mass_factor[row])),
-        )
+        section = model.section(row)
+        factors = (float(model.stiffness_factor[row]), float(model.mass_factor[row]))
 
         def number(material: Material) -> int:
             return self.material(properties.write_material(material), *factors)
@@ -127,10 +125,8 @@ class Writer:
         mesh, frames, normals = model.mesh, model.beam_frames(rows), unit(model.mesh.vectors[rows])
         known: dict[tuple[float, ...], tuple[int, int]] = {}
         for row, frame, normal in zip(rows.tolist(), frames, normals):
-            section, key = (
-                model.section(row),
-                (model.section_index[row], model.stiffness_factor[row], model.mass_factor[row]),
-            )
+            section = model.section(row)
+            key = (model.section_index[row], model.stiffness_factor[row], model.mass_factor[row])
             material, number = known[key] = known.get(key) or self.described(model, row)
             element, options, order = ELEMENTS[mesh.kinds[row]]
             nodes, system = mesh.node_ids[mesh.cells[row, order]].tolist(), 0

@@ -12,7 +12,7 @@ from synthetic import NOISES, rates, sines
 from threadpoolctl import threadpool_limits
 
 from eft_fe_plugin import Study, place
-from eft_fe_plugin.placement.planning import Library
+from eft_fe_plugin.placement.library import Library
 from eft_fe_plugin.study.solving import Runner
 
 

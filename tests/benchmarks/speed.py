@@ -87,10 +87,8 @@ def unstructured():
 
 def solve():
     model = cantilever_plate()
-    ours, (theirs, hertz) = (
-        best(lambda: BuiltinSolver(model).baseline(6)),
-        min((rivals.opensees(model, [[]]) for _ in range(3)), key=lambda r: r[0]),
-    )
+    ours = best(lambda: BuiltinSolver(model).baseline(6))
+    (theirs, hertz) = min((rivals.opensees(model, [[]]) for _ in range(3)), key=lambda r: r[0])
     assert np.allclose(hertz, BuiltinSolver(model).baseline(6).frequencies, rtol=2e-3)
     print(f"one solve, 60k: {ours:.2f} s; OpenSeesPy {theirs:.2f} s; {theirs / ours:.1f}x")
     print("eft-fe modes, 60k: {:.1f} s, {:.2f} GB".format(*command("modes", study_file(model))))

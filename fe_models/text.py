@@ -16,6 +16,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         if not path.is_file():
             raise InputError("no such file; check the name and the folder")
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**9} GB")
         yield

@@ -89,6 +89,8 @@ def read_positions(path: str | Path, sensors: Sequence[str]) -> Array:
     with reading(Path(path)):
         cells = Cells(read_text(Path(path)), ("sensor", "x"))
         places = cells.numbers([axis for axis in "xyz" if axis in cells.names]).real
+        if len(gaps := np.argwhere(np.isnan(places))):
+            raise InputError(f"line {cells.lines[gaps[0, 0]]}: a coordinate is missing; fill it in")
         rows = {key(name): i for i, name in enumerate(cells.text("sensor"))}
         if absent := [name for name in sensors if key(name) not in rows]:
             raise InputError(f"no position for the {listing('sensor', absent)}")

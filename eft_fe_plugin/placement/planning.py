@@ -56,6 +56,10 @@ def plan(library: Library, count: int, workers: int | None = None) -> Placement:
     baseline, modes = library.chosen.baseline, library.chosen.modes
     legend = legend_of(library.study.title, baseline, modes, sensors=first.sensors, **entries)
     notes = list(library.chosen.notes)
+    if (np.triu(auto_mac := mac(seen, seen), 1) > 0.9).any():
+        notes.append(
+            "some modes look alike at these sensors (AutoMAC above 0.9); record their frequencies too"
+        )
     if first.objective is None:
         notes.append("no layout meets the objective, so this one has the fewest blind spots")
     return Placement(
@@ -72,7 +76,7 @@ def plan(library: Library, count: int, workers: int | None = None) -> Placement:
             first.model_copy(update={"name": judged[0][1].name}),
             *(layout for _, layout, _ in judged[1:]),
         ],
-        auto_mac=mac(seen, seen).tolist(),
+        auto_mac=auto_mac.tolist(),
         by_count=_by_count(search, best, winner[0]),
         notes=notes,
     ).with_grid(lambda: make_grid(baseline, modes, legend, {}, arrays))

@@ -39,6 +39,8 @@ class Basis:
         self.vectors = np.hstack([structure.rigid, kept.vectors])  # (dofs, kept)
         self.inertia = structure.mass @ self.vectors
         self.wanted = modes + self.rigid
+        # (wanted, kept) which modes count as a change of shape; mixing with a near one is set by their gap.
+        self.apart = np.abs(self.values / self.values[self.wanted, None] - 1) > 0.05
         self.reader = probes.matrix(len(structure.model.mesh.points))
         self.at_probes = (self.reader @ self.vectors).T
         moving = self.vectors.reshape(-1, 6, len(self.values))[:, :3].reshape(-1, len(self.values))
@@ -77,16 +79,30 @@ class Residual:
         structure, response = basis.structure, basis.structure.deflect(basis.inertia)
         update = response - basis.vectors @ (basis.inertia.T @ response) / 2
         self.factor, self.columns = structure.factor, np.hstack([basis.vectors, update])[structure.dofs]
+        self.supported = not basis.rigid
         self.swap = np.roll(np.eye(self.columns.shape[1]), len(basis.values), axis=0)
         self.mass = sparse.csr_array(structure.reduce @ structure.mass @ structure.expand)
         self.reader = sparse.csr_array(basis.reader @ structure.expand)
 
+    def less_modes(self, response: Array, along: Array) -> Array:
+        """Make the factor's response a residual one, in place. ``along`` is ``columns.T`` times its loads."""
+        factors = self.swap @ along
+        for start in range(0, len(response), 512):  # in pieces that stay in the cache
+            response[start : start + 512] -= self.columns[start : start + 512] @ factors
+        return response
+
     def series(self, loads: Array, terms: int) -> Iterator[Array]:
         """The response to harmonic ``loads``, which are used up, as coefficients of the eigenvalue's powers."""
-        for term in range(terms):
-            along = self.swap @ (self.columns.T @ loads)
-            response = self.factor.solve(loads)
-            response -= self.columns @ along
+        loaded = np.flatnonzero(loads.any(1))
+        along = self.columns[loaded].T @ loads[loaded]
+        yield (response := self.less_modes(self.factor.solve(loads), along))
+        for term in range(1, terms):
+            loads = self.mass @ response
+            if (
+                term == 1 and self.supported
+            ):  # these loads excite no kept mode, and rounding has not grown yet
+                response = self.factor.solve(loads)
+            else:
+                along = self.columns.T @ loads
+                response = self.less_modes(self.factor.solve(loads), along)
             yield response
-            if term + 1 < terms:
-                loads = self.mass @ response

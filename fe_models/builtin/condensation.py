@@ -45,7 +45,6 @@ class Condensation:
         self.basis, residual = basis, basis.flexibility
         self.factor, self.mass, self.reader = residual.factor, residual.mass, residual.reader
         self.columns, self.swap, self.lumped = residual.columns, residual.swap, residual.mass.diagonal()
-        self.apart = np.abs(basis.values / basis.values[basis.wanted, None] - 1) > 0.05
 
     def reanalyse(self, blocks: list[tuple[Array, Block]], scales: Array, rough: bool) -> Reanalysed | None:
         """One family, whose ``blocks`` are a part of the intact stiffness. None if this method does not suit it."""
@@ -60,7 +59,7 @@ class Condensation:
             size = np.abs(np.einsum("sii->si", now.gram))
             if norms.min() < 0.5 or size.max() > 0.5:  # a mode of the patch itself has come too near
                 return None
-            change, slack = np.sqrt((now.modal**2 * self.apart).sum(-1) + size), 100 if rough else 1
+            change, slack = np.sqrt((now.modal**2 * self.basis.apart).sum(-1) + size), 100 if rough else 1
             good = now.shape_error <= slack * SHAPE_TOLERANCE * change + 2e-9
             done = (good & (now.value_error <= slack**2 * VALUE_TOLERANCE)).all(1) & (rough or step > 0)
             if done.any():
@@ -117,9 +116,8 @@ class Condensation:
         been through the forward pass, whose products with ``columns`` are ``along``."""
         flat = np.hstack(list(forces))
         patch.add_forward(flat, loads)
-        response = self.factor.backward(loads)
-        response -= self.columns @ (self.swap @ (along + self.columns[patch.unknowns].T @ flat))
-        return response
+        along = along + self.columns[patch.unknowns].T @ flat
+        return self.basis.flexibility.less_modes(self.factor.backward(loads), along)
 
     def _settled(self, stiffness: Array, modal: Array, inertia: Array) -> tuple[Array, Array, Array]:
         """Solve K q = value (q + b), where b is ``inertia`` for the present modes and mixes as they do.

@@ -56,8 +56,7 @@ def reanalyse(basis: Basis, changes: Changes, families: Array, rough: bool = Fal
 
 def _allowed_residual(basis: Basis, values: Array, vectors: Array, kept: Array) -> Array:
     """The energy norm of the residual at which each mode (families, severities, modes) is good enough."""
-    m = len(basis.values)
-    apart = np.abs(basis.values / basis.values[basis.wanted, None] - 1) > 0.05
+    m, apart = len(basis.values), basis.apart
     change = (vectors[..., :m] ** 2 * (apart * basis.values)).sum(-1) + (vectors[..., m:] ** 2).sum(-1)
     # A change that is nearly all strain on the patch moves the sensors little, and they must be right too.
     change = np.minimum(change, (vectors[..., :m] ** 2 * apart).sum(-1) * basis.values[-1])

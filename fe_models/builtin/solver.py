@@ -75,7 +75,7 @@ class BuiltinSolver(Solver):
 
     def effort(self, scenario: Scenario, probes: Probes) -> float:
         nodes, damage = len(self.model.mesh.points), scenario.damage
-        output = len(probes.nodes) / 9e5
+        output = len(probes.nodes) / 6e5
         if (
             len(damage) == 1
             and isinstance(damage[0], StiffnessLoss)

@@ -15,6 +15,7 @@ from fe_models.pairing import Array
 
 TRIALS = 8  # random loads; the tolerances leave room for the scatter of so few
 VALUE_TOLERANCE, SHAPE_TOLERANCE = 4e-7, 4e-4
+SERIES_TOLERANCE = 6e-4
 
 
 class Woodbury:
@@ -35,9 +36,10 @@ class Woodbury:
             loads = self.residual.reader.T.toarray(order="C")
             self.influence = np.stack(list(self.residual.series(loads, self.terms + 1)), axis=1)
 
-    def _terms(self, values: Array) -> Array:
-        """How much of the series each eigenvalue needs."""
-        return np.asarray(np.ceil(np.log(4e-3) / np.log(np.clip(values / self.cutoff, 1e-9, 0.5))), int)
+    def _terms(self, values: Array, share: Array | float = 0.25) -> Array:
+        """How much of the series each eigenvalue needs, if the residual makes that ``share`` of the change of shape."""
+        ratio = np.clip(values / self.cutoff / 1.5, 1e-9, 0.5)  # the modes left out lie above the cutoff
+        return np.asarray(np.maximum(np.ceil(np.log(SERIES_TOLERANCE / share) / np.log(ratio)), 1), int)
 
     def _powers(self, values: Array, terms: int) -> Array:
         """(..., terms) factors of the series; the last stands in for the geometric tail as well."""
@@ -79,7 +81,8 @@ class Woodbury:
         shapes = mixes @ basis.at_probes
         if converged.any():
             nodal = loads[converged] @ relative[converged, None]
-            shapes[converged] += self._response(dofs[converged], nodal, values[converged])
+            share = np.sqrt((rest + 1e-300) / ((mixes**2 * basis.apart).sum(-1) + rest + 1e-300))
+            shapes[converged] += self._response(dofs[converged], nodal, values[converged], share[converged])
         return Reanalysed(values, shapes, mixes, rest, converged)
 
     def _flexibility(self, unknown: Array) -> Array:
@@ -89,7 +92,7 @@ class Woodbury:
             entries[free] = self.flexibility[low[free], high[free]]
         return entries
 
-    def _response(self, dofs: Array, loads: Array, values: Array) -> Array:
+    def _response(self, dofs: Array, loads: Array, values: Array, share: Array) -> Array:
         """(elements, severities, modes, probes) under nodal ``loads`` that vibrate at ``values``."""
         if self.influence is not None:
             terms, probes = self.influence.shape[1:]
@@ -101,14 +104,17 @@ class Woodbury:
             )
         rows = np.broadcast_to(dofs[:, None, None], loads.shape).reshape(values.size, -1)
         forces, flat = loads.reshape(rows.shape), values.ravel()
-        terms, response = self._terms(flat), np.empty((values.size, self.basis.reader.shape[0]))
+        terms, response = (
+            self._terms(flat, share.ravel()),
+            np.empty((values.size, self.basis.reader.shape[0])),
+        )
         for count in np.unique(terms):  # the lower modes need fewer solves
             alike = np.flatnonzero(terms == count)
-            for part in np.array_split(alike, 1 + len(alike) // 65):
+            for part in np.array_split(alike, 1 + len(alike) // 60):
                 spread = np.zeros((self.residual.factor.size, len(part)))
                 np.add.at(spread, (rows[part], np.arange(len(part))[:, None]), forces[part])
                 total, *later = self.residual.series(spread, count)
                 for factors, term in zip(self._powers(flat[part], count).T[1:], later):
-                    total += term * factors
+                    total += np.multiply(term, factors, out=term)
                 response[part] = (self.residual.reader @ total).T
         return response.reshape(*values.shape, -1)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from functools import cache
 
@@ -15,17 +14,13 @@ from PIL import Image
 from structures import ROOT, beam, shaped
 
 from eft_fe_plugin import Result, Study, modes, run
+from eft_fe_plugin.views import pictures
 from eft_fe_plugin.views.scenes import BLIND, DAMAGE, PLAIN
 
 EVIL = '</script><img src=x onerror="document.title=1"> $a|b$ é'
 
 
-@cache
-def can_render():
-    script = (
-        "import pyvista; p = pyvista.Plotter(off_screen=True); p.add_mesh(pyvista.Cube()); p.screenshot()"
-    )
-    return subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+can_render = cache(pictures.can_render)
 
 
 @pytest.fixture(scope="module")

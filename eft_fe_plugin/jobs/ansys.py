@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from contextlib import closing
 from importlib.metadata import PackageNotFoundError, version
@@ -15,6 +14,7 @@ import numpy as np
 from eft_fe_plugin.results.outputs import Folder
 from eft_fe_plugin.study.study import Study
 from eft_fe_plugin.study.variability import varied_scenarios
+from eft_fe_plugin.views.pictures import INSTALL_GL, can_render
 from fe_models import InputError, SolverError
 from fe_models.mapdl.deck import Decks
 from fe_models.mapdl.solvers import BASELINE, modes_to_ask
@@ -63,14 +63,8 @@ def doctor(mapdl: Any = None, clear: bool = False) -> list[dict[str, str]]:
             rows.append(_row(name, "ok", version(name)))
         except PackageNotFoundError:
             rows.append(_row(name, "absent", f'pip install "eft-fe-plugin[{extras.get(name, "")}]"'))
-    draws = "import pyvista; p = pyvista.Plotter(off_screen=True); p.add_mesh(pyvista.Cube()); p.screenshot()"
-    broken = subprocess.run([sys.executable, "-P", "-c", draws], capture_output=True, check=False).returncode
     rows.append(
-        _row(
-            "OpenGL",
-            "absent" if broken else "ok",
-            "apt install libegl1 libegl-mesa0 libgl1-mesa-dri" if broken else "pictures render",
-        )
+        _row("OpenGL", "ok", "pictures render") if can_render() else _row("OpenGL", "absent", INSTALL_GL)
     )
     if mapdl is None and not _mapdl_installed():
         return [*rows, _row("MAPDL", "absent", "not found; set PYMAPDL_MAPDL_EXEC to its executable")]

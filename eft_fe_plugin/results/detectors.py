@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from eft_fe_plugin.core import eft, features, normality, process, published, tail
 from eft_fe_plugin.core.detector import Detector, Verdicts
-from eft_fe_plugin.results.outputs import atomic
+from eft_fe_plugin.results.outputs import atomic, check_format
 from eft_fe_plugin.results.packing import pack, unpack
 from fe_models.errors import InputError
 from fe_models.pairing import Array
@@ -80,10 +80,3 @@ def load_detector(path: str | Path) -> SavedDetector:
             raise
         except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
             raise InputError("this is not a detector, or it is damaged; make one with eft-fe fit") from None
-
-
-def check_format(found: object, known: int) -> None:
-    if found != known:
-        raise InputError(
-            f"its format is {found}, but this release reads format {known}; upgrade eft-fe-plugin"
-        )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eft_fe_plugin.results.detectors import check_format
+from eft_fe_plugin.results.outputs import check_format
 from eft_fe_plugin.results.records import Point, Record, Sensor
 from fe_models import Baseline, BeamSection, InputError, Model
 from fe_models.pairing import Array

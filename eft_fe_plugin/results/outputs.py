@@ -12,6 +12,13 @@ from fe_models.errors import InputError
 MANIFEST = ".eft-fe.json"  # which job wrote which file in an output folder
 
 
+def check_format(found: object, known: int) -> None:
+    if found != known:
+        raise InputError(
+            f"its format is {found}, but this release reads format {known}; upgrade eft-fe-plugin"
+        )
+
+
 def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.lstrip("'")[:1] in tuple("=+-@\t\r") else text

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eft_fe_plugin.results.detectors import check_format
+from eft_fe_plugin.core.process import band_along
 from eft_fe_plugin.results.drawing import read_grid
+from eft_fe_plugin.results.outputs import check_format
 from eft_fe_plugin.results.records import Interval, Location, Outcome, Point, Record, Sensor, percent
 from fe_models.errors import InputError
+from fe_models.pairing import Array
 from fe_models.text import reading
 
 DETECTED = 0.9  # the detection rate from which a damage counts as detected
@@ -94,6 +96,13 @@ class Band(Record):
     spread: list[float]
     sensor_distance: list[float]
     sensor_mean: list[float]
+
+    @classmethod
+    def of(cls, mode: int, positions: Array, samples: Array) -> "Band":
+        """From one mode's ``samples`` (repeats, sensors) at ``positions`` (sensors, axes)."""
+        return cls(
+            mode=mode, **{name: values.tolist() for name, values in band_along(positions, samples).items()}
+        )
 
 
 class Result(Outcome):

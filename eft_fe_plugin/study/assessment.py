@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from eft_fe_plugin.core.eft import EftDetector
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.observations import unit_shapes
-from eft_fe_plugin.core.process import band_along
 from eft_fe_plugin.results.result import (
     Band,
     Detectability,
@@ -170,12 +169,6 @@ def _bands(simulation: Simulation, trials: Trials) -> list[Band]:
     observed = trials.instrument.measure(trials.instrument.intact, 50, trials.rng(6), turn=False)
     shapes = unit_shapes(observed.shapes)[..., alike] * np.sign(cosines[alike])
     return [
-        Band(
-            mode=mode + 1,
-            **{
-                name: values.tolist()
-                for name, values in band_along(trials.positions[alike], shapes[:, i]).items()
-            },
-        )
+        Band.of(mode + 1, trials.positions[alike], shapes[:, i])
         for i, mode in enumerate(simulation.modes[:3])
     ]

@@ -7,7 +7,6 @@ import numpy as np
 
 from eft_fe_plugin.core.fitting import fit_detector
 from eft_fe_plugin.core.observations import Observations
-from eft_fe_plugin.core.process import band_along
 from eft_fe_plugin.core.published import GaussianDetector, PaperDetector, unit_maximum
 from eft_fe_plugin.results.reproduction import CompositeRow, Curves, FalseAlarmRow, Reproduction, StateRow
 from eft_fe_plugin.results.result import Band
@@ -112,10 +111,7 @@ def reproduction(published_fits: int, default_fits: int, seed: int = 0) -> Repro
     detector = fit_detector(healthy[:, :1], spar.positions, method="paper")
     assert isinstance(detector, PaperDetector)
     scores, fitted = detector.fitted_tail(0, 0)
-    bands = [
-        Band(mode=m + 1, **{k: v.tolist() for k, v in band_along(spar.positions, healthy[:, m]).items()})
-        for m in range(3)
-    ]
+    bands = [Band.of(m + 1, spar.positions, healthy[:, m]) for m in range(3)]
     return Reproduction(
         fits=(published_fits, default_fits),
         false_alarms=alarms,

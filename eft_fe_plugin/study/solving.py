@@ -30,7 +30,7 @@ class Runner:
         workers: threads on this machine; by default one per core.
         scheduler: the address of a Dask scheduler, or a client.
         mapdl: the caller's ``Mapdl`` or ``MapdlPool``, for ``solver = "mapdl"``.
-        clear: whether the caller's instance may be cleared if it holds a model.
+        clear: whether the caller's instance may be cleared, which each solve on it needs.
         journal: a folder that keeps finished work.
         progress: called with the numbers of scenarios done and in all.
     """

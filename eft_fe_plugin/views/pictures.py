@@ -7,10 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+INSTALL_GL = "apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
 NO_GL = (
     "no pictures were drawn, because OpenGL does not work here. Everything else is written. On Debian or Ubuntu: "
-    "apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
+    f"{INSTALL_GL}"
 )
+
+
+def can_render() -> bool:
+    """Only a real picture tells whether OpenGL works."""
+    draws = "import pyvista; p = pyvista.Plotter(off_screen=True); p.add_mesh(pyvista.Cube()); p.screenshot()"
+    return (
+        subprocess.run([sys.executable, "-P", "-c", draws], capture_output=True, check=False).returncode == 0
+    )
 
 
 @contextmanager

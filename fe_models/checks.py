@@ -1,5 +1,7 @@
 """Faults in a model that would give a wrong answer, found before any solver runs."""
 
+from typing import cast
+
 import numpy as np
 
 from fe_models.connections import nodes_in
@@ -69,18 +71,31 @@ def _check_repeats(model: Model) -> None:
 
 
 def _check_normals(model: Model) -> None:
-    """Neighbours of one offset or unsymmetric section must agree on which side is the top."""
+    """Where a section is offset or unsymmetric, its elements must agree on which side is the top.
+
+    They must do so all over a smooth sheet, whatever their sections, and round a fold within one section.
+    """
     sided = np.array([isinstance(s, ShellSection) and s.is_sided for s in model.sections] + [False])
     if not sided.any():
         return
-    mesh = model.mesh
-    first, second, clash = mesh.neighbours
-    section = model.section_index[first]
-    if (clash := clash & (section == model.section_index[second]) & sided[section]).any():
-        rows, counts = np.unique([first[clash], second[clash]], return_counts=True)
+    mesh, pairs = model.mesh, model.mesh.neighbours
+    first_like = [model.sections.index(section) for section in model.sections]
+    section = np.array([*first_like, -1])[model.section_index]  # two blocks may give one section
+    one_section = (section[pairs.first] == section[pairs.second]) & sided[section[pairs.first]]
+    sheet, flipped = mesh.sheets(pairs.where(pairs.smooth | one_section))
+    faulty = np.zeros(len(section), bool)
+    for label, index in np.unique(np.column_stack([sheet, section])[flipped & sided[section]], axis=0):
+        upright = np.unique(section[(sheet == label) & ~flipped & sided[section]])
+        own = model.sections[index]
+        assert isinstance(own, ShellSection)
+        if index in upright or not all(own.mirrors(cast(ShellSection, model.sections[i])) for i in upright):
+            faulty |= (sheet == label) & (section == index) & flipped
+    clashing = pairs.clash & one_section & (flipped[pairs.first] == flipped[pairs.second])
+    faulty[pairs.first[clashing]] = True  # a sheet with a twist in it has no flipped part
+    if faulty.any():
         raise InputError(
-            f"{mesh.name_elements(rows[np.argsort(-counts, kind='stable')])}: neighbouring normals are flipped, "
-            "which matters for an offset or an unsymmetric lay-up; orient the normals in the mesher"
+            f"{mesh.name_elements(faulty)}: the normals are flipped against the rest of the surface, which "
+            "matters for an offset or an unsymmetric lay-up; orient the normals in the mesher"
         )
 
 

@@ -50,6 +50,10 @@ class Spring:
     axes: Array = field(default_factory=lambda: np.eye(3))
     arms: bool = True
 
+    def acts_as(self, other: "Spring") -> bool:
+        """Whether the two differ in their stiffnesses at most."""
+        return (self.nodes, self.arms) == (other.nodes, other.arms) and np.array_equal(self.axes, other.axes)
+
     def stretch(self, mesh: Mesh) -> Array:
         """(6, 6 * nodes): the spring's six extensions per nodal motion."""
         ends = mesh.points[list(self.nodes)]
@@ -64,12 +68,14 @@ class Link:
     """Constraint equations under one name. With ``follows``, each one's first term is a follower.
 
     With ``may_repeat``, an equation that other constraints already hold is no error.
+    The node that it ``keeps`` stays among the unknowns, if the equations can be solved for any other.
     """
 
     name: str
     equations: tuple[Equation, ...]
     follows: bool = False
     may_repeat: bool = False
+    keeps: int | None = None
 
     @property
     def nodes(self) -> list[int]:
@@ -132,6 +138,7 @@ def eliminate(mesh: Mesh, links: Sequence[Link], fixed: Array) -> dict[int, Equa
     solved: dict[int, Equation] = {}
     users: dict[int, set[int]] = {}  # free degree of freedom -> the solved ones that depend on it
     owners: dict[int, str] = {}
+    kept = {link.keeps for link in links}
 
     def conflict(dof: int, link: Link, cause: str) -> InputError:
         place = f"{DOFS[dof % 6]} of {mesh.name_nodes([dof // 6])}"
@@ -143,7 +150,7 @@ def eliminate(mesh: Mesh, links: Sequence[Link], fixed: Array) -> dict[int, Equa
             if abs(after := before + factor * coefficient) > 1e-11 * abs(before):
                 total[dof] = after
 
-    for link in sorted(links, key=lambda link: not link.follows):
+    for link in sorted(links, key=lambda link: (not link.follows, link.keeps is not None)):
         for equation in link.equations:
             first = next(iter(equation))
             if link.follows and (held[first] or first in owners):
@@ -156,7 +163,8 @@ def eliminate(mesh: Mesh, links: Sequence[Link], fixed: Array) -> dict[int, Equa
                 continue
             if not reduced:
                 raise conflict(first, link, "repeats what other links and supports already hold")
-            pivot = first if first in reduced else max(reduced, key=lambda dof: abs(reduced[dof]))
+            choices = [dof for dof in reduced if dof // 6 not in kept] or list(reduced)
+            pivot = first if first in choices else max(choices, key=lambda dof: abs(reduced[dof]))
             scale = -reduced.pop(pivot)
             solved[pivot], owners[pivot] = {dof: c / scale for dof, c in reduced.items()}, link.name
             dependants = users.pop(pivot, set())

@@ -19,6 +19,8 @@ from fe_models.selectors import ALL, Selector
 
 def _check_fraction(name: str, value: float, lowest: float = 0.0, whole: bool = False) -> None:
     if not (lowest <= value < 1 or (whole and value == 1)):
+        if value < lowest:
+            raise InputError(f"{name} is {value}, but must be at least {lowest:g}")
         mend = "to take it away, use remove" if value == 1 else "write 20% as 0.2"
         raise InputError(f"{name} is {value}, but must be a fraction below 1; {mend}")
 
@@ -204,8 +206,9 @@ class Scenario:
     @property
     def family(self) -> object:
         """Equal for scenarios that differ only in the size of one loss, which solvers treat together."""
-        if len(self.damage) == 1 and isinstance(only := self.damage[0], StiffnessLoss):
+        # A subclass may apply anything, so only the classes themselves count.
+        if len(self.damage) == 1 and type(only := self.damage[0]) is StiffnessLoss:
             return only.elements
-        if len(self.damage) == 1 and isinstance(only := self.damage[0], SpringLoss) and only.loss < 1:
+        if len(self.damage) == 1 and type(only := self.damage[0]) is SpringLoss and only.loss < 1:
             return only.spring, only.directions
         return id(self)

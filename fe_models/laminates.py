@@ -98,6 +98,11 @@ class ShellSection:
         a, b, d = np.tensordot(self._moments, [ply.moduli[0] for ply in self.plies], 1)
         return np.block([[a, b], [b, d]])
 
+    @property
+    def membrane_shear(self) -> float:
+        """G t, the stiffness against shear in the plane."""
+        return float(self.abd[2, 2])
+
     @cached_property
     def bending(self) -> Array:
         """(3, 3) bending stiffness under no membrane force."""
@@ -131,6 +136,12 @@ class ShellSection:
         matrix = np.zeros((8, 8))
         matrix[:6, :6], matrix[6:, 6:] = self.abd, self.transverse_shear
         return matrix
+
+    def mirrors(self, other: "ShellSection") -> bool:
+        """Whether this section, on an element whose normal is flipped, is meant to continue ``other``."""
+        if self.offset or other.offset:
+            return self.offset * other.offset < 0
+        return tuple(replace(ply, angle=-ply.angle) for ply in self.plies[::-1]) == other.plies
 
     def thinned(self, loss: float) -> "ShellSection":
         """Every ply thinner by the fraction ``loss``, about the same mid-surface."""

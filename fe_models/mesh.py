@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,21 @@ KINDS |= {"triangle6": TRIANGLE6, "quad8": QUAD8, "tetra": TETRA, "hexahedron": 
 NODE_COUNT = {LINE: 2, LINE3: 3, TRIANGLE: 3, QUAD: 4, TRIANGLE6: 6, QUAD8: 8, TETRA: 4, HEXAHEDRON: 8}
 CORNER_COUNT = NODE_COUNT | {LINE3: 2, TRIANGLE6: 3, QUAD8: 4}
 MAX_NODES = 1_000_000
+SMOOTH = np.cos(
+    np.radians(45)
+)  # a surface that turns by less at a side runs on; one that turns by more folds
+
+
+class Neighbours(NamedTuple):
+    """Pairs of surface cells, whether their normals disagree, and whether the surface is smooth between them."""
+
+    first: Array
+    second: Array
+    clash: Array
+    smooth: Array
+
+    def where(self, mask: Array) -> "Neighbours":
+        return Neighbours(*(column[mask] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +119,6 @@ class Mesh:
         return sizes
 
     @cached_property
-    def weights(self) -> Array:
-        """Each element's part of the structure. Among shells, a beam counts as a strip one shell wide."""
-        width = np.sqrt(self.sizes[~self.is_line].mean()) if not self.is_line.all() else 1.0
-        return np.asarray(self.sizes * np.where(self.is_line, width, 1.0))
-
-    @cached_property
     def edges(self) -> Array:
         """(edges, 3): the element and the two corner nodes of every side of every surface cell."""
         rows = np.flatnonzero(self.is_surface)
@@ -137,6 +146,14 @@ class Mesh:
         cells = self.cells[elements]
         return np.unique(cells[cells >= 0])
 
+    def incidence(self, elements: Array) -> Any:
+        """Sparse (nodes, elements) ones where a node belongs to one of the ``elements`` (a mask)."""
+        from scipy.sparse import csr_array
+
+        rows, slots = np.nonzero((self.cells >= 0) & elements[:, None])
+        shape = len(self.points), len(self.cells)
+        return csr_array((np.ones(len(rows)), (self.cells[rows, slots], rows)), shape=shape)
+
     def lumped(self, values: Array) -> Array:
         """Share one value per element evenly among its nodes."""
         used = self.cells >= 0
@@ -145,25 +162,38 @@ class Mesh:
     @cached_property
     def flipped(self) -> Array:
         """(elements,) surface cells that face the other way than most of the sheet that they are part of."""
+        return self.sheets(self.neighbours)[1]
+
+    def sheets(self, pairs: Neighbours) -> tuple[Array, Array]:
+        """(elements,) twice: a label for each sheet that the pairs connect, and which cells are flipped in it."""
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        count, (first, second, clash) = len(self.cells), self.neighbours
+        count, (first, second, clash, _) = len(self.cells), pairs
         # Each cell has two faces, and a face joins the face of its neighbour that lies on the same side.
         ends = np.append(first, first + count), np.append(second + count * clash, second + count * ~clash)
-        sides = connected_components(
-            coo_array((np.ones(2 * len(first)), ends), (2 * count,) * 2), directed=False
-        )[1]
-        votes = np.bincount(sides[:count], self.sizes * (1 - 1e-9 * np.arange(count) / count), 2 * count)
-        return np.asarray(votes[sides[:count]] < votes[sides[count:]])
+        faces = coo_array((np.ones(2 * len(first)), ends), (2 * count,) * 2)
+        top, bottom = connected_components(faces, directed=False)[1].reshape(2, count)
+        votes = np.bincount(top, self.sizes * (1 - 1e-9 * np.arange(count) / count), 2 * count)
+        return np.minimum(top, bottom), votes[top] < votes[bottom]
 
     @cached_property
-    def neighbours(self) -> tuple[Array, Array, Array]:
-        """Pairs of surface cells that alone share a side, and whether their normals disagree."""
+    def neighbours(self) -> Neighbours:
+        """Surface cells that alone share a side, and those that run straight on where more meet, as at a T."""
         order = np.argsort(self.edge_labels, kind="stable")
         labels, (owner, start, _) = self.edge_labels[order], self.edges[order].T
-        at = np.flatnonzero((labels[1:] == labels[:-1]) & (np.bincount(labels)[labels[1:]] == 2))
-        return owner[at], owner[at + 1], start[at] == start[at + 1]
+        sharing, normals = np.bincount(labels)[labels], unit(self.vectors)[owner]
+        steps = range(1, max(sharing.max(initial=0), 2))
+        behind = [np.flatnonzero(labels[step:] == labels[:-step]) for step in steps]
+        first = np.concatenate(behind)
+        second = np.concatenate([at + step for step, at in zip(steps, behind)])
+        clash = (
+            start[first] == start[second]
+        )  # cells that agree run along their common side in opposite senses
+        smooth = (normals[first] * normals[second]).sum(1) * np.where(clash, -1, 1) > SMOOTH
+        ways_on = np.bincount(np.append(first[smooth], second[smooth]), minlength=len(labels))
+        runs_on = smooth & (ways_on[first] == 1) & (ways_on[second] == 1)
+        return Neighbours(owner[first], owner[second], clash, smooth).where(runs_on | (sharing[first] == 2))
 
     def normals_at(self, nodes: Array) -> Array:
         """(nodes, 3) unit surface normals, zero off the shells, as if no cell were `flipped`."""

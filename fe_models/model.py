@@ -1,5 +1,6 @@
 """The structure: a mesh with sections, supports and connections."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,8 @@ from fe_models.mesh import Mesh, unit
 from fe_models.pairing import Array
 from fe_models.sections import BeamSection
 from fe_models.selectors import Selector
+
+UNKNOWN_WIDTH = 0.01  # of the model's size, for a beam whose section only another solver knows
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,21 @@ class Hinge:
 
 @dataclass(frozen=True)
 class Source:
-    """The Ansys archive that a model came from, and what in it the bundled solver cannot represent."""
+    """The Ansys archive that a model came from, and what in it the bundled solver cannot represent.
+
+    Attributes:
+        springs, masses, links: how many of the model's are the archive's own. They come first.
+        supports: the rows of the nodes whose rotations it holds.
+    """
 
     path: Path
     digest: str
     unsupported: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    springs: int = 0
+    masses: int = 0
+    links: int = 0
+    supports: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +106,25 @@ class Model:
         return self.section_index >= 0
 
     @cached_property
+    def weights(self) -> Array:
+        """(elements,) each one's part of the structure: its area, or its length if there are only beams.
+
+        Among shells, a beam counts as the strip that it would be in shells: as wide as its section's width
+        and height together.
+        """
+        mesh = self.mesh
+        if mesh.is_line[self.present].all():
+            return np.asarray(mesh.sizes * self.present)
+        unknown = UNKNOWN_WIDTH * mesh.span
+        widths = [s.profile.girth if isinstance(s, BeamSection) else unknown for s in self.sections]
+        return np.asarray(
+            mesh.sizes * self.present * np.where(mesh.is_line, np.array(widths)[self.section_index], 1)
+        )
+
+    @cached_property
     def node_weights(self) -> Array:
         """(nodes,) each node's share of the structure's length or area; they sum to one."""
-        weights = self.mesh.lumped(self.mesh.weights * self.present)
+        weights = self.mesh.lumped(self.weights)
         return np.asarray(weights / weights.sum())
 
     @cached_property
@@ -132,6 +160,15 @@ class Model:
         for name, value in values.items():
             arrays[name][rows] = value
         return replace(self, **arrays)
+
+    def with_nodes(self, points: ArrayLike, first_id: int | None = None) -> "Model":
+        """With more nodes (n, 3), in the next rows. They are numbered from ``first_id``, or after the last."""
+        added, mesh = np.reshape(points, (-1, 3)), self.mesh
+        if not len(added):
+            return self
+        ids = (first_id or mesh.node_ids.max() + 1) + np.arange(len(added))
+        mesh = replace(mesh, points=np.vstack([mesh.points, added]), node_ids=np.append(mesh.node_ids, ids))
+        return replace(self, mesh=mesh, fixed=np.pad(self.fixed, ((0, len(added)), (0, 0))))
 
     def with_section(self, rows: Array, section: Section, **values: Any) -> "Model":
         grown = replace(self, sections=(*self.sections, section))
@@ -274,9 +311,18 @@ class Model:
             )
         return int(rows[0])
 
+    def remains_in(self, damaged: "Model") -> "Model":
+        """This model without the elements that ``damaged`` has lost, so that the rest keep their weights."""
+        return replace(self, section_index=np.where(damaged.present, self.section_index, -1))
+
     def changed_elements(self, other: "Model") -> Array:
         """Rows of the elements that differ in ``other``, a damaged copy of this model."""
         differs = (other.section_index != self.section_index) | (other.mass_factor != self.mass_factor)
         differs |= other.stiffness_factor != self.stiffness_factor
-        differs[[hinge.element for hinge in other.hinges[len(self.hinges) :]]] = True
+        if other.axes is not self.axes or other.releases is not self.releases:
+            differs |= (other.axes != self.axes).any(1) | (other.releases != self.releases).any(axis=(1, 2))
+        replaced = [i for i, (a, b) in enumerate(zip(self.sections, other.sections)) if a is not b and a != b]
+        differs |= np.isin(self.section_index, replaced)
+        before, after = Counter(self.hinges), Counter(other.hinges)
+        differs[[hinge.element for hinge in (before - after) + (after - before)]] = True
         return np.flatnonzero(differs)

@@ -44,12 +44,14 @@ class Modes:
         shapes: (modes, probes), mass-normalised.
         rms: (modes,) RMS translation over the whole structure.
         mac: (modes,) against the baseline, over the whole structure.
+        overlaps: (modes, modes) how much of each baseline mode (columns) each of these holds, if the solver knows.
     """
 
     frequencies: Array
     shapes: Array
     rms: Array
     mac: Array
+    overlaps: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

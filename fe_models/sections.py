@@ -76,6 +76,11 @@ class Profile:
             parts = rectangles(self.shape, self.dimensions)
         return list(parts[:, [[0, 2], [1, 2], [1, 3], [0, 3]]] - centroid(parts))
 
+    @property
+    def girth(self) -> float:
+        """Its width and its height together."""
+        return float(np.ptp(np.vstack(self.outlines), axis=0).sum())
+
     def thinned(self, loss: float, along: str = "z") -> "Profile":
         """Walls thinner by the fraction ``loss``; a solid rectangle loses it ``along`` y or z."""
         if self.shape == "general":

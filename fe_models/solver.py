@@ -1,49 +1,16 @@
 """What every solver offers: the baseline, and the modes of scenarios, lazily and in order."""
 
-import os
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TypeVar
-
-from threadpoolctl import threadpool_limits
 
 from fe_models.damage import Scenario
 from fe_models.model import Model
 from fe_models.modes import Baseline, Modes, Probes
 from fe_models.pairing import Array
+from fe_models.threads import threaded
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 MAX_MODES = 500
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_order(pool: Executor, work: Callable[[In], Out], items: Iterable[In], ahead: int) -> Iterator[Out]:
-    """Like ``pool.map``, but never more than ``ahead`` items before the consumer, so memory stays flat."""
-    pending: deque[Future[Out]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
-
-
-def threaded(work: Callable[[In], Out], items: Iterable[In], workers: int | None = None) -> Iterator[Out]:
-    """Map over threads, with one BLAS thread each: the results then do not depend on their number."""
-    count = workers or cores()
-    with threadpool_limits(1), ThreadPoolExecutor(count) as pool:
-        yield from in_order(pool, work, items, 2 * count)
 
 
 class Solver(ABC):

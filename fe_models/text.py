@@ -14,6 +14,8 @@ MAX_BYTES = 2_000_000_000
 def reading(path: Path) -> Iterator[None]:
     """Check that a file can be read, and put its name before any complaint about it."""
     try:
+        if path.is_dir():
+            raise InputError("this is a folder; name a file")
         if not path.is_file():
             raise InputError("no such file; check the name and the folder")
         if not path.stat().st_size:
@@ -21,7 +23,11 @@ def reading(path: Path) -> Iterator[None]:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**9} GB")
         yield
-    except (InputError, PermissionError) as error:
+    except PermissionError:
+        raise InputError(
+            f"{path}: it may not be read, or another program holds it; check its permissions"
+        ) from None
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 

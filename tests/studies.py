@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
-from structures import ROOT, beam, shells
+from structures import ROOT, beam, cantilever_plate, shells
 from synthetic import centrality, hotelling_power, rates
 
 from eft_fe_plugin import Study, fit_detector
@@ -158,3 +158,63 @@ def loss_on_90_percent(study, sensors, fits):
     table = brute_force(study, list(study.sweep), fits).reshape(-1, len(losses))
     smallest = [np.interp(0.9, np.maximum.accumulate(row), losses, right=1) for row in table]
     return float(weighted_quantile(np.array(smallest), study.sweep.weights(), 0.9))
+
+
+def counted(study, scenarios, fits, tests=20, seed=99):
+    """Detection rates by the public detector alone, on fresh baselines from the study's virtual measurement."""
+    tables = [
+        {
+            "name": str(i),
+            "damage": [{"elements": {"ids": list(s.damage[0].elements.ids)}, key: s.damage[0].loss}],
+        }
+        for i, s in enumerate(scenarios)
+        for key in ["loss" if isinstance(s.damage[0], StiffnessLoss) else "thickness_loss"]
+    ]
+    simulation, rng = study.changed(scenarios=tables, sweep=None).simulate(), np.random.default_rng(seed)
+    instrument, found = simulation.instrument(), []
+    for _ in range(fits):
+        healthy = instrument.measure(simulation.states[:1], study.spec.measurement.baselines, rng)
+        detector = fit_detector(
+            healthy.shapes,
+            frequencies=healthy.frequencies,
+            use_frequencies=study.spec.detector.use_frequencies,
+        )
+        new = instrument.measure(simulation.states[1:], tests, rng)
+        found.append(
+            detector.check(new.shapes, frequencies=new.frequencies).outlier.reshape(-1, tests).mean(1)
+        )
+    return np.mean(found, axis=0)
+
+
+def map_against_counts(study, fits, every=1):
+    """The largest error of the map, and the true rates at the stated smallest losses, each solved afresh."""
+    result, sweep = study.run(), study.sweep
+    stated = np.array([scenario.detection_rate for scenario in result.scenarios[result.listed :]])[::every]
+    places = [(p, r.smallest_detectable_loss) for p, r in zip(sweep.places, result.detectability.places)]
+    at_smallest = [next(place.scenarios(study.model, [loss])) for place, loss in places[::every] if loss]
+    rates = counted(study, [*list(sweep)[::every], *at_smallest], fits)
+    return np.abs(rates[: len(stated)] - stated).max(), rates[len(stated) :], result
+
+
+def nearly_square(gap, snr_db=40, **tables):
+    """A simply supported plate whose second and third modes lie about ``gap`` apart."""
+    width = 1 + gap / 1.2
+    model = shells(join(plate(1, width, 12, 12)), 0.005)
+    for edge in ({"x": 0.0}, {"x": 1.0}, {"y": 0.0}, {"y": width}):
+        model = model.with_support(Selector(**edge), ["ux", "uy", "uz"])
+    places = [(3, 2), (9, 4), (5, 9), (2, 7), (10, 10), (7, 3)]
+    sensors = [{"at": [i / 12, j * width / 12, 0], "direction": "z"} for i, j in places]
+    tables["measurement"] = {"snr_db": snr_db} | tables.get("measurement", {})
+    return Study.from_dict(
+        {"title": f"Plate, gap {gap:.1%}", "sensors": sensors, "sweep": {}} | tables, model
+    )
+
+
+def wandering_plate(young, regions, along=10, across=6, **tables):
+    sensors = [s for y, xs in ((0, [0.5, 1]), (0.6, [0.5, 1]), (0.3, [0.3, 0.8])) for s in along_z(xs, y)]
+    given = {"sensors": sensors, "measurement": {"snr_db": 60}, "sweep": {}}
+    given |= {
+        "title": f"Plate, {young:.0%} in {regions} regions",
+        "variability": {"young": young, "regions": regions},
+    }
+    return Study.from_dict(given | tables, cantilever_plate(along, across))

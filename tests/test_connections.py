@@ -163,5 +163,5 @@ def test_flipped_normals_change_nothing_or_are_named():
         mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [3, 2, 1, 0, 4, 5, 6, 7]], mesh.cells)
     )
     assert frequencies(shells(flipped, 0.01)) == pytest.approx(frequencies(shells(mesh, 0.01)), rel=1e-8)
-    with pytest.raises(InputError, match=r"elements 5, .*normals are flipped"):
+    with pytest.raises(InputError, match=r"element 5: the normals are flipped"):
         frequencies(Model.on(flipped).with_shells(ALL, ShellSection.uniform(STEEL, 0.01, 0.005)))

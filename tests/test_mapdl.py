@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jointed import arm_as_beam, post_as_beam
 from peers import module, shared
 from structures import ROOT, beam, rotated, shaped
 from test_meshes import mangled
-from test_reanalysis import linked
+from test_reanalysis import Edit, linked
 
 import eft_fe_plugin as eft
 from fe_models import (
@@ -28,6 +29,7 @@ from fe_models import (
     Material,
     Model,
     Ply,
+    Probes,
     Removal,
     Scenario,
     Selector,
@@ -39,14 +41,17 @@ from fe_models import (
 )  # fmt: skip
 from fe_models.builtin import BuiltinSolver
 from fe_models.builtin.lanczos import Lanczos
+from fe_models.builtin.restating import Restated
 from fe_models.builtin.structure import Structure
 from fe_models.catalog.trials import TRIALS
+from fe_models.joints import Joints
 from fe_models.mapdl.apdl import commands
 from fe_models.mapdl.archive import read_archive
 from fe_models.mapdl.database import Database
 from fe_models.mapdl.deck import Decks
 from fe_models.mapdl.elements import axes_of
-from fe_models.mapdl.results import read_result
+from fe_models.mapdl.results import ModalResult, read_result
+from fe_models.mapdl.solvers import FromResults
 from fe_models.pairing import mac
 
 HEX = [32.139516, 32.139516, 145.478390, 173.455794, 173.455794, 254.851124]
@@ -55,7 +60,7 @@ SHELL = [111.562994, 1116.620739, 1428.652372, 2820.054415, 4025.388039, 5435.68
 
 def frequencies(model, count=6):
     """Without the checks of a user's model, to which a removed element would be one without a section."""
-    return np.sqrt(Lanczos(Structure(model)).lowest(count).values[:count]) / (2 * np.pi)
+    return np.sqrt(Lanczos(Structure(Restated(model))).lowest(count).values[:count]) / (2 * np.pi)
 
 
 def data(name):
@@ -146,6 +151,20 @@ def test_a_workbench_deck_solves_like_the_plate_that_it_is():
     )
 
 
+def test_the_boat_hull_is_mapped_and_gets_a_layout():
+    model = read_archive(path := data("cdb_and_decks/class40.cdb"))
+    nodes = model.mesh.node_ids[model.mesh.nodes_of(model.mesh.element_sets["HULL_ALL"])][::250]
+    tables = {
+        "model": {"mesh": str(path)},
+        "sensors": [{"nodes": {"ids": nodes.tolist()}, "direction": "normal"}],
+        "measurement": {"snr_db": 60, "fits": 10},
+        "sweep": {"patch": {"share": 0.1}, "losses": [0.2, 0.8]},
+    }
+    study = eft.Study.from_dict(tables)
+    assert study.run().detectability.coverage.detectable_share > 0.5
+    assert len(eft.place(study, 6).sensors) == 6
+
+
 def test_a_damage_study_on_the_boat_hull_runs_to_a_picture(tmp_path):
     model = read_archive(path := data("cdb_and_decks/class40.cdb"))
     assert (len(model.mesh.points), model.mesh.is_surface.sum(), model.mesh.is_line.sum()) == (4147, 3995, 88)
@@ -206,6 +225,11 @@ DECKS = {
         linked,
         [SpringLoss("root", 0.5, ["ry"]), AddedMass(Selector(x=1.0), 2.0), Removal(Selector(ids=(40,)))],
     ),
+    "arm": (
+        lambda: arm_as_beam("quad8", 4, 0.002),
+        [StiffnessLoss(Selector(x=(0.3, 0.45), y=(0, 0.2)), 0.5)],
+    ),
+    "post": (lambda: post_as_beam("triangle", 4), [ThicknessLoss(Selector(x=(0.1, 0.2)), 0.3)]),
     "jointed": (jointed, [Removal("bolt"), SpringLoss("skew", 0.5)]),
     "cracked": (TRIALS["beam"], [Crack((0.23, 0, 0), 0.5), Crack((0.5, 0, 0), 0.3, "+y")]),
     "tower": (lambda: eft.Study.builtin("tower").model, [Removal(Selector(set="braces", near=(0, 2, 4)))]),
@@ -485,6 +509,60 @@ def test_existing_results_go_straight_to_detection_and_pictures(solid, tmp_path)
     assert found.scenarios[0].mac == pytest.approx([1, 1, 1])
     assert found.scenarios[0].detection_rate < 0.05
     assert (tmp_path / "verdict.png").exists()
+
+
+class Replay(FromResults):
+    """Stands for MAPDL's results: each model solved from scratch, in order of frequency, with any signs."""
+
+    def result(self, scenario, modes):
+        model = scenario.apply(self.model)
+        found, mesh = BuiltinSolver(model).baseline(modes), model.mesh
+        signs = np.random.default_rng(len(scenario.name)).choice([-1, 1], (len(found.frequencies), 1, 1))
+        return ModalResult(
+            Path("replay.rst"), found.frequencies, 0, mesh.node_ids, mesh.points, signs * found.shapes, [], {}
+        )
+
+
+def test_damaged_results_are_paired_through_a_crossing():
+    model = beam(20, shape=("rectangle", 0.01, 0.0105)).with_support(ROOT)
+    scenarios = [Scenario("cracked", [Crack((0.02, 0, 0), 0.7, "+z")])]
+    modes, probes = np.arange(4), Probes.at(np.array([7, 20]))
+    replay, bundled = Replay(model), BuiltinSolver(model)
+    (theirs,), (ours,) = (solver.solve(scenarios, modes, probes) for solver in (replay, bundled))
+    intact = [solver.baseline(4).at(modes, probes) for solver in (replay, bundled)]
+    signs = np.sign((intact[0].shapes * intact[1].shapes).sum(1, keepdims=True))
+    assert theirs.frequencies[1] < 0.9 * intact[0].frequencies[0] < theirs.frequencies[0]
+    assert theirs.frequencies == pytest.approx(ours.frequencies, rel=1e-6)
+    assert theirs.shapes * signs == pytest.approx(ours.shapes, abs=1e-4)
+    assert np.abs(theirs.shapes - intact[0].shapes).max() > 0.05
+    assert theirs.mac == pytest.approx(ours.mac, abs=0.01)
+
+
+def test_an_archive_keeps_its_own_joints_but_those_of_the_study_are_spread(tmp_path):
+    text = Decks(arm_as_beam("quad8", 4)).deck(Scenario("")).text(4)
+    (tmp_path / "spread.cdb").write_text(text)
+    assert not Joints(read_archive(tmp_path / "spread.cdb")).radii
+    (tmp_path / "bare.cdb").write_text(BARE_JOINT)
+    bare = read_archive(tmp_path / "bare.cdb")
+    assert not Joints(bare).radii
+    assert re.search("held only by.*: node 3", "\n".join(eft.modes(tmp_path / "bare.cdb", 1).parts))
+    assert list(Joints(bare.with_mass(Selector(ids=(2,)), 1, (0, 0, 0.1))).radii) == [1]
+
+
+BARE_JOINT = """/PREP7
+ET,1,181 $ ET,2,188 $ MP,EX,1,2e11 $ MP,PRXY,1,0.3 $ MP,DENS,1,8000
+SECTYPE,1,SHELL $ SECDATA,0.01 $ SECTYPE,2,BEAM,RECT $ SECDATA,0.02,0.01
+N,1 $ N,2,1 $ N,3,1,1 $ N,4,0,1 $ N,5,2,1
+E,1,2,3,4 $ TYPE,2 $ SECNUM,2 $ E,3,5
+D,1,ALL $ D,4,ALL
+"""
+
+
+def test_a_change_that_a_deck_cannot_make_to_an_archive_is_refused(tmp_path):
+    (tmp_path / "bare.cdb").write_text(BARE_JOINT)
+    freed = Scenario("freed", [Edit(lambda model: model.assigned([0], fixed=False))])
+    with pytest.raises(InputError, match="a support of an archive cannot be"):
+        Decks(read_archive(tmp_path / "bare.cdb")).deck(freed)
 
 
 def test_doctor_says_what_is_there():

@@ -1,12 +1,16 @@
 """Reanalysed scenarios against full re-solves: frequencies within 1e-6, the change of shape within 0.1%."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from structures import ROOT, STEEL, beam, cantilever_plate, shaped, shells
+from structures import ROOT, STEEL, beam, cantilever_plate, frequencies, shaped, shells
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fe_models import (
     ALL,
@@ -29,6 +33,7 @@ from fe_models import (
 from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate
 from fe_models.pairing import clusters
+from fe_models.threads import one_blas_thread
 
 MODES = np.arange(6)
 
@@ -66,9 +71,12 @@ def solver_for(name):
 
 
 def assert_as_in_full(solver, scenarios, probes=None, every=1):
+    """Also gives how many scenarios each method solved, since a fall-back would hide a broken one."""
     probes = probes or Probes.at(np.arange(len(solver.model.mesh.points)))
     intact = solver.baseline(6).at(MODES, probes)
-    for scenario, fast in list(zip(scenarios, list(solver.solve(scenarios, MODES, probes))))[::every]:
+    before, solved = solver.solved_by.copy(), list(solver.solve(scenarios, MODES, probes))
+    methods = solver.solved_by - before
+    for scenario, fast in list(zip(scenarios, solved))[::every]:
         full = solver.solve_in_full(scenario, MODES, probes)
         assert np.sort(fast.frequencies) == pytest.approx(np.sort(full.frequencies), rel=1e-6)
         for group in clusters(intact.frequencies, 1e-6):
@@ -82,6 +90,7 @@ def assert_as_in_full(solver, scenarios, probes=None, every=1):
             )
         # The RMS only scales the noise, and is an estimate: see `Basis.rms`.
         assert fast.rms == pytest.approx(full.rms, rel=0.02 if full.mac.min() > 0.99 else 0.1)
+    return methods
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -113,7 +122,90 @@ def test_single_elements_of_a_large_model(build, whole_mesh):
         Scenario("", [StiffnessLoss(Selector(ids=(e,)), loss)]) for e in elements for loss in (0.3, 0.9)
     ]
     sensors = Probes(rng.choice(len(solver.model.mesh.points), 20), np.tile([0.0, 0, 1], (20, 1)))
-    assert_as_in_full(solver, scenarios, None if whole_mesh else sensors, every=5)
+    methods = assert_as_in_full(solver, scenarios, None if whole_mesh else sensors, every=5)
+    assert methods["woodbury"] > len(scenarios) / 2
+    assert not methods["full"]
+
+
+@pytest.mark.parametrize("name", ["plate", "dome", "large and linked", "large and free"])
+def test_patches_of_a_large_model_are_condensed(name):
+    patch = Selector(near=(0.3, 0.2, 0), radius=0.09)
+    scenarios = [Scenario("", [StiffnessLoss(patch, loss)]) for loss in (0.05, 0.5, 0.9)]
+    assert assert_as_in_full(solver_for(name), scenarios) == {"condensation": 3}
+
+
+def test_patches_of_a_small_model_are_iterated():
+    scenarios = [Scenario("", [StiffnessLoss(Selector(x=(0.2, 0.3)), loss)]) for loss in (0.05, 0.9)]
+    assert assert_as_in_full(solver_for("tube"), scenarios) == {"ritz": 2}
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A kind of damage that the solver has never heard of."""
+
+    apply: Callable
+
+
+class Clamping(StiffnessLoss):
+    def apply(self, model):
+        return model.with_support(TIP)
+
+
+TIP = Selector(x=1.0)
+EDITS = {
+    "support": Edit(lambda model: model.with_support(TIP, ["uz"])),
+    "subclass": Clamping(ALL, 0.1),
+    "release": Edit(lambda model: model.assigned([9], releases=np.arange(12).reshape(2, 6) == 4)),
+    "added spring": Edit(lambda model: model.with_spring("new", TIP, {"uy": 1e4})),
+    "moved spring": Edit(lambda model: replace(model, springs=(replace(model.springs[0], nodes=(10,)),))),
+    "added link": Edit(lambda model: model.with_link("tie", "rigid", Selector(x=(0.3, 0.6)))),
+    "lighter mass": Edit(lambda model: replace(model, masses=(replace(model.masses[0], mass=0.1),))),
+    "lost mass": Edit(lambda model: replace(model, masses=())),
+    "turned section": Edit(lambda model: model.assigned([0, 1], axes=(0, 0, 1))),
+    "replaced section": Edit(lambda model: replace(model, sections=beam(shape=("circle", 0.008)).sections)),
+    "moved nodes": Edit(
+        lambda model: replace(model, mesh=replace(model.mesh, points=1.1 * model.mesh.points))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_no_change_is_passed_over(name):
+    model = beam(20).with_support(ROOT).with_spring("prop", TIP, {"uz": 2e4}).with_mass(TIP, 1.0)
+    solver, scenario = BuiltinSolver(model), Scenario(name, [EDITS[name]])
+    (found,) = solver.solve([scenario], np.arange(3), Probes.at(np.array([20])))
+    afresh = frequencies(scenario.apply(model), 12)
+    assert np.abs(found.frequencies[:, None] / afresh - 1).min(1).max() < 1e-6
+    assert np.abs(found.frequencies / solver.baseline(3).frequencies - 1).max() > 0.01
+
+
+def test_two_threads_with_different_probes_get_their_own_shapes():
+    solver = BuiltinSolver(cantilever_plate(40, 24))
+    scenarios = [Scenario("", [StiffnessLoss(Selector(ids=(e,)), 0.3)]) for e in range(300, 310)]
+    scenarios.append(Scenario("", [StiffnessLoss(Selector(x=(0.2, 0.3), y=(0, 0.1)), 0.5)]))
+    both = [Probes.at(np.array([node])) for node in (1000, 500)]
+    alone = [[m.shapes for m in solver.solve_chunk(scenarios, MODES, probes)] for probes in both]
+    with ThreadPoolExecutor(2) as pool:
+        together = pool.map(lambda probes: solver.solve_chunk(scenarios, MODES, probes), both * 6)
+        for turn, solved in enumerate(together):
+            assert np.allclose([m.shapes for m in solved], alone[turn % 2], rtol=1e-9, atol=1e-12)
+
+
+def test_the_blas_limit_does_not_outlive_the_work():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    scenarios = [Scenario("", [StiffnessLoss(Selector(ids=(1 + i % 30,)), 0.5)]) for i in range(300)]
+    with threadpool_limits(2):
+        suspended = [solver_for("tube").solve(scenarios, MODES, Probes.at(np.array([3]))) for _ in range(2)]
+        for generator in suspended:
+            next(generator)
+            assert threads() == {2}
+        first, second = one_blas_thread(), one_blas_thread()  # as two threads would enter and leave them
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}
 
 
 def test_every_kind_of_damage_is_reanalysed():

@@ -115,7 +115,7 @@ def sweep(
 def fit(
     table: Table,
     output: Annotated[Path, Option("-o", "--output", help="The detector file to write.")],
-    alpha: Annotated[float, Option(help="False alarms per observation.")] = 0.01,
+    alpha: Annotated[float | None, Option(help="False alarms per observation; by default 0.01.")] = None,
     method: Annotated[str, Option(help="eft, paper, evt or gaussian.")] = "eft",
     positions: Positions = None,
     covariate: Annotated[list[str] | None, Option(help="A column to regress out; may be repeated.")] = None,
@@ -222,5 +222,6 @@ def main() -> None:
         from eft_fe_plugin.core.errors import DataError
         from fe_models.errors import InputError
 
-        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        short_of_memory = "out of memory; use a coarser mesh, or fewer modes or scenarios"
+        print(f"error: {short_of_memory if isinstance(error, MemoryError) else error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | DataError) else 1)

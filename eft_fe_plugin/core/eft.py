@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from eft_fe_plugin.core.detector import Detector
-from eft_fe_plugin.core.errors import DataError
+from eft_fe_plugin.core.errors import DataError, MixedStates, NothingToTest
 from eft_fe_plugin.core.features import Features, learn_features
 from eft_fe_plugin.core.normality import Normality, Training, gross_errors
 from eft_fe_plugin.core.observations import Observations, unit_shapes
@@ -189,7 +189,7 @@ def fit_eft(
     signatures: Observations | None,
 ) -> EftDetector:
     modes, sensors = healthy.shapes.shape[1:]
-    _check_enough(len(healthy), alpha, groups)
+    check_enough(len(healthy), alpha, groups)
     shapes = np.where(_stuck(healthy.shapes), np.nan, _without_dead(healthy.shapes))
     live = np.flatnonzero((~np.isnan(shapes)).any(1).sum(0) >= max(5, len(healthy) // 10))
     notes = [
@@ -197,7 +197,7 @@ def fit_eft(
         for s in np.setdiff1d(range(sensors), live)
     ]
     if len(live) < 2:
-        raise DataError(
+        raise NothingToTest(
             "a shape needs at least two sensors that carry a signal, since its scale means nothing"
         )
     features, healthy = learn_features(replace(healthy, shapes=shapes[..., live]), clusters, use_frequencies)
@@ -216,7 +216,7 @@ def fit_eft(
     (values, missing), design = features.of(healthy), _design(healthy.covariates, scale)
     gross = gross_errors(values, missing, design)
     if gross.mean() > 0.25:
-        raise DataError(
+        raise MixedStates(
             f"{gross.sum()} of the baselines, such as baseline {gross.argmax() + 1}, lie far from the rest; "
             "fit on one state of the structure, with the same wiring throughout"
         )
@@ -229,7 +229,7 @@ def fit_eft(
             f"gross errors, left out of the fit: baselines {', '.join(map(str, np.flatnonzero(gross)[:20] + 1))}"
         )
     used = ~gross & ~missing.all(1)
-    _check_enough(int((used | gross).sum()), alpha, None if groups is None else groups[used])
+    check_enough(int((used | gross).sum()), alpha, None if groups is None else groups[used])
     labels = np.unique((np.arange(len(used)) if groups is None else groups)[used], return_inverse=True)[1]
     training = Training(features, values[used], missing[used], design[used], labels)
 
@@ -277,7 +277,7 @@ def fit_eft(
     )
 
 
-def _check_enough(count: int, alpha: float, groups: Array | None) -> None:
+def check_enough(count: int, alpha: float, groups: Array | None) -> None:
     needed = max(ceil(0.25 / alpha - 1e-9) - 1, 10)
     if count < needed:
         mend = f", or raise alpha to {ceil(2500 / (count + 1)) / 1e4:g}" if count >= 10 else ""

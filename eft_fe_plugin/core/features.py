@@ -10,13 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from eft_fe_plugin.core.errors import DataError
+from eft_fe_plugin.core.errors import DataError, NothingToTest
 from eft_fe_plugin.core.observations import Observations, unit_shapes
 from fe_models.pairing import Array, mac, pair
 
 LARGEST_CLUSTER = 8
 STRANGER = 0.7  # among extra modes, one that fits worse than this is some other mode
 UNSEEN = 0.5  # a median deviation beyond this is noise: the sensors do not see the mode
+CLUSTER_GAP = 0.08  # modes whose frequencies differ by more than this do not mix freely in any real test
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class Features:
             if unit.shape[1] == modes
             else np.full(len(unit), np.inf)
         )
-        rows = np.flatnonzero(as_given > 1e-3)
+        at_best = misfit.min(1).sum(1)  # no order can do better
+        rows = np.flatnonzero((as_given > 1e-3) & (at_best < as_given / 2))
         if not len(rows):
             return observed
         misfit = np.where(
@@ -172,15 +174,17 @@ def learn_features(
     whole = ~np.isnan(healthy.shapes).any(-1) & unit.any(-1)
     unit = unit * (whole | (whole.sum(0) < 5))[..., None]  # shapes with gaps would skew the reference
     unit = unit * (unit.any(-1).sum(0) >= 5)[:, None]  # a mode that was hardly ever identified
-    groups = _find_clusters(unit[:: 1 + len(unit) // 200]) if named is None else _complete(named, modes)
-    found = [_reference(unit, group) for group in groups if unit[:, group].any(-1).all(-1).any()]
-    seen = [c for c in found if _scatter(unit, c) < UNSEEN and len(c.basis) < unit.shape[-1]]
     hertz = hertz if healthy.frequencies is None else healthy.frequencies
     typical = np.array([np.median(f[~np.isnan(f)]) if not np.isnan(f).all() else np.nan for f in hertz.T])
+    groups = (
+        _find_clusters(unit[:: 1 + len(unit) // 200], typical) if named is None else _complete(named, modes)
+    )
+    found = [_reference(unit, group) for group in groups if unit[:, group].any(-1).all(-1).any()]
+    seen = [c for c in found if _scatter(unit, c) < UNSEEN and len(c.basis) < unit.shape[-1]]
     splits = [np.diff(np.eye(modes)[c.modes], axis=0) for c in seen if not np.isnan(typical[c.modes]).any()]
     contrasts = np.eye(modes) if use_frequencies else np.vstack([np.empty((0, modes)), *splits])
     if not seen:
-        raise DataError(
+        raise NothingToTest(
             "no shape can be tested: scale means nothing, so a mode needs two sensors or more that see it above "
             "the noise, and a cluster of repeated modes needs more sensors than modes"
         )
@@ -229,20 +233,24 @@ def _misfits(unit: Array, modes: Array, rank: int) -> Array:
     return np.asarray(np.sqrt(np.array(outside) / max(len(axes) - rank, 1)))
 
 
-def _find_clusters(unit: Array) -> list[Array]:
+def _find_clusters(unit: Array, frequencies: Array) -> list[Array]:
     """Neighbouring modes are a cluster if each wanders widely but together they keep to a subspace, or
-    if the sensors see them as one shape."""
+    if the sensors see them as one shape. Their ``frequencies`` (modes,), where known, must be close."""
     modes, sensors = unit.shape[1:]
     alone = np.concatenate([_misfits(unit, np.array([mode]), 1) for mode in range(modes)])
+    deviation = alone * np.sqrt(sensors - 1)
     groups, start = [], 0
     while start < modes:
         group = np.array([start])
-        for trial in (
-            np.arange(start, stop) for stop in range(start + 2, min(start + LARGEST_CLUSTER, modes) + 1)
-        ):
-            wandering = len(trial) < sensors and alone[trial].min() * np.sqrt(sensors - 1) > 0.1
+        for stop in range(start + 2, min(start + LARGEST_CLUSTER, modes) + 1):
+            trial = np.arange(start, stop)
+            if abs(np.log(frequencies[stop - 1] / frequencies[stop - 2])) > CLUSTER_GAP:
+                break
+            wandering = len(trial) < sensors and deviation[trial].min() > 0.1
+            # A mode that the sensors cannot see is noise, which fits any shape as badly as it fits its own.
+            both_seen = len(trial) == 2 and deviation[trial].max() < UNSEEN
             if (wandering and (3 * _misfits(unit, trial, len(trial)) < alone[trial]).all()) or (
-                len(trial) == 2 and (_misfits(unit, trial, 1) < 2 * alone[trial]).all()
+                both_seen and (_misfits(unit, trial, 1) < 2 * alone[trial]).all()
             ):
                 group = trial
             if len(group) > 1 or not wandering:

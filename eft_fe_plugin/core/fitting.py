@@ -7,17 +7,45 @@ from numpy.typing import ArrayLike
 
 from eft_fe_plugin.core import published
 from eft_fe_plugin.core.detector import Detector, sensor_positions
-from eft_fe_plugin.core.eft import fit_eft
+from eft_fe_plugin.core.eft import check_enough, fit_eft
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.observations import MAX_FEATURES, Observations
 
 METHODS = ("eft", "paper", "evt", "gaussian")
+ALPHA = 0.01
+# The largest alpha of each method. Two of the published ones fit only the lowest tenth of their scores.
+LARGEST_ALPHA = {"eft": 0.5, "paper": 0.09, "evt": 0.09, "gaussian": 0.5}
+
+
+def check_request(method: str, alpha: float | None, baselines: int, modes: int, sensors: int) -> None:
+    """Refuse the sizes and settings on which no detector can be fitted, whatever the values."""
+    if method not in METHODS:
+        raise DataError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if alpha is not None and not 0 < alpha <= LARGEST_ALPHA[method]:
+        raise DataError(
+            f"alpha is {alpha}, but the method {method} needs a fraction above 0 and at most "
+            f"{LARGEST_ALPHA[method]}; write 1% as 0.01"
+        )
+    if modes * sensors > MAX_FEATURES:
+        raise DataError(
+            f"{modes} modes at {sensors} sensors make {modes * sensors} values; the limit is {MAX_FEATURES}"
+        )
+    if method == "eft":
+        check_enough(baselines, alpha or ALPHA, None)
+    elif baselines < 10 or sensors < 2:
+        raise DataError(
+            f"this method needs at least 10 baselines and 2 sensors, but there are {baselines} and {sensors}"
+        )
+    elif method == "gaussian" and baselines < sensors + 3:
+        raise DataError(
+            f'a full covariance needs at least {sensors + 3} baselines; method = "eft" needs fewer'
+        )
 
 
 def fit_detector(
     healthy: ArrayLike,
     positions: ArrayLike | None = None,
-    alpha: float = 0.01,
+    alpha: float | None = None,
     *,
     method: str = "eft",
     frequencies: ArrayLike | None = None,
@@ -34,7 +62,8 @@ def fit_detector(
     Args:
         healthy: [observation, mode, sensor], real or complex, of any scale and sign; NaN where missing.
         positions: [sensor, axis], with one to three axes.
-        alpha: false alarms per observation, over all modes together.
+        alpha: false alarms per observation, over all modes together. By default 0.01, but for
+            "gaussian" the three-sigma threshold of its paper.
         method: "eft", or one of the published "paper", "evt" and "gaussian".
         frequencies: [observation, mode] in Hz. They help to pair modes, and a cluster's split is tested.
         use_frequencies: test the frequencies themselves too.
@@ -51,18 +80,11 @@ def fit_detector(
         >>> fit_detector(healthy).check([[[0.2, 0.6, 1.0]], [[0.2, 0.62, 1.0]]]).outlier.tolist()
         [False, True]
     """
-    if method not in METHODS:
-        raise DataError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    if not 0 < alpha <= (0.5 if method == "eft" else 0.09):
-        raise DataError(f"alpha is {alpha}, but must be a small fraction such as 0.01")
     observed = Observations.of(
         np.asarray(healthy)[:, None] if getattr(healthy, "ndim", 3) == 2 else healthy, frequencies, covariates
     )
     count, modes, sensors = observed.shapes.shape
-    if modes * sensors > MAX_FEATURES:
-        raise DataError(
-            f"{modes} modes at {sensors} sensors make {modes * sensors} values; the limit is {MAX_FEATURES}"
-        )
+    check_request(method, alpha, count, modes, sensors)
     places = None if positions is None else sensor_positions(positions, sensors)
     if method == "eft":
         labels = None if groups is None else np.asarray(groups)
@@ -73,21 +95,19 @@ def fit_detector(
             raise DataError(
                 "signatures needs the intact state and some damaged ones, at the same modes and sensors"
             )
-        return fit_eft(observed, alpha, places, labels, clusters, use_frequencies, simulated)
+        return fit_eft(observed, alpha or ALPHA, places, labels, clusters, use_frequencies, simulated)
     if any(option is not None for option in (covariates, groups, signatures)) or (
         use_frequencies and method != "gaussian"
     ):
         raise DataError('covariates, groups, signatures and use_frequencies need method = "eft"')
-    if count < 10 or sensors < 2:
-        raise DataError(
-            f"this method needs at least 10 baselines and 2 sensors, but there are {count} and {sensors}"
-        )
     if method == "gaussian":
+        if alpha is not None and labelled is not None:
+            raise DataError("alpha and labelled both set the threshold; give one of them")
         cases = None if labelled is None else (Observations.of(*labelled[:2]), np.asarray(labelled[2], bool))
-        return published.fit_gaussian(observed, cases)
+        return published.fit_gaussian(observed, alpha, cases)
     rng = np.random.default_rng(seed)
     return (
-        published.fit_paper(observed, alpha, places, rng)
+        published.fit_paper(observed, alpha or ALPHA, places, rng)
         if method == "paper"
-        else published.fit_pointwise(observed, alpha, rng)
+        else published.fit_pointwise(observed, alpha or ALPHA, rng)
     )

@@ -1,11 +1,16 @@
 """The healthy features' mean and covariance, and scores of baselines that played no part in them.
 
-The covariance lies between the sample's and a structured one: independent sensors, whose variances are
-drawn towards a mode's level times a sensor's level. Held-out likelihood sets the blend.
+With few baselines the sample covariance S is poor or singular, so it is shrunk towards a structured one T
+(Ledoit and Wolf, Journal of Multivariate Analysis 88, 2004):
+
+    covariance = blend * T + (1 - blend) * S
+
+T takes the sensors as independent. The blend is the one under which held-out baselines are likeliest.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +19,13 @@ from eft_fe_plugin.core.features import Features
 from fe_models.pairing import Array
 
 FOLDS = 50  # so many that each fold's model is nearly the final one
+BLEND_FOLDS = 5  # enough to choose one number
 BLENDS = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.28, 0.18, 0.1, 0.05, 0.02, 0.01, 3e-3, 1e-3, 2e-4, 3e-5])
-GROSS = 35.0  # robust standard deviations of the score
+AS_LIKELY = 2.0  # in twice the log likelihood: what one needless parameter gains, by Akaike's criterion
+GROSS = 35.0  # robust standard deviations of the score; heavy-tailed noise stays below this
+MAD = 0.6745  # the median absolute deviation of a standard Gaussian
+LEAST_FREE_SHARE = 0.05  # a sensor that carries nearly all of a shape has next to no variance left to show
+BATCH = 300_000  # entries of the covariances that are handled at once, which then stay in the cache
 
 
 @dataclass(frozen=True)
@@ -33,171 +43,251 @@ class Normality:
     whitening: Array
 
     def whiten(self, coordinates: Array, design: Array) -> Array:
+        """Residuals (observations, coordinates) of unit covariance, for regressors ``design`` (observations, terms)."""
+        residuals = coordinates - design @ self.coefficients
         spread = np.sqrt(1 + (design @ self.leverage * design).sum(1))
-        return np.asarray((coordinates - design @ self.coefficients) @ self.whitening / spread[:, None])
+        return np.asarray(residuals @ self.whitening / spread[:, None])
 
     def discount(self, white: Array, missing: Array, tangent: Array, slack: Array | None = None) -> Array:
-        """Remove from ``white``, in place, what missing features could explain; give the freedom left.
+        """Remove from ``white``, in place, what missing features could explain. That marginalises them.
 
         Args:
+            missing: (observations, features).
             slack: (features,) extra variance of features that are known only roughly.
+
+        Returns:
+            (observations,) the degrees of freedom that are left.
         """
-        freedom = np.full(len(white), float(white.shape[1]))
+        degrees = np.full(len(white), float(white.shape[1]))
         rows = np.arange(len(white)) if slack is not None else np.flatnonzero(missing.any(1))
-        if not len(rows):
-            return freedom
-        packed = np.packbits(missing[rows], axis=1)
-        which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
-        for alike in np.split(rows[np.argsort(which, kind="stable")], np.bincount(which).cumsum()[:-1]):
+        for alike in _same_gaps(missing, rows):
             lost = missing[alike[0]]
             _, sizes, axes = np.linalg.svd(tangent[lost], full_matrices=False)
-            free = np.linalg.qr((axes[sizes > 1e-7] @ self.whitening).T)[0].T
-            white[alike] -= white[alike] @ free.T @ free
-            freedom[alike] -= len(free)
+            unknown = np.linalg.qr((axes[sizes > 1e-7] @ self.whitening).T)[0].T
+            white[alike] -= white[alike] @ unknown.T @ unknown
+            degrees[alike] -= len(unknown)
             if slack is not None:
                 rough = (tangent * np.sqrt(slack)[:, None])[(slack > 0) & ~lost] @ self.whitening
-                _, sizes, axes = np.linalg.svd(rough - rough @ free.T @ free, full_matrices=False)
+                _, sizes, axes = np.linalg.svd(rough - rough @ unknown.T @ unknown, full_matrices=False)
                 white[alike] -= white[alike] @ axes.T * (1 - 1 / np.sqrt(1 + sizes**2)) @ axes
-        return freedom
+        return degrees
+
+
+def _same_gaps(missing: Array, rows: Array) -> list[Array]:
+    """The ``rows``, in groups that miss the same features."""
+    if not len(rows):
+        return []
+    packed = np.packbits(missing[rows], axis=1)
+    pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    return np.split(rows[np.argsort(pattern, kind="stable")], np.bincount(pattern).cumsum()[:-1])
 
 
 def gross_errors(values: Array, missing: Array, design: Array) -> Array:
     """Mask of the baselines that lie absurdly far from the rest, judged by medians alone."""
     gross = np.zeros(len(values), bool)
-    for _ in range(2 if design.shape[1] > 1 else 1):
-        left = values - design @ np.linalg.lstsq(design[~gross], values[~gross])[0]
-        left = np.where(missing & ~missing.all(0), np.nan, left)
-        median = np.nanmedian if missing.any() else np.median
-        left = np.abs(left - median(left, axis=0))
-        spread = median(left, axis=0) / 0.6745
-        spread = np.sqrt((spread**2 + np.median(spread) ** 2 / 4) / 1.25) + 1e-300
-        scores = np.nansum(np.minimum(left / spread, 1e100) ** 2, axis=1)
+    median = np.nanmedian if missing.any() else np.median
+    for _ in range(2 if design.shape[1] > 1 else 1):  # a regression is fitted again without those found
+        residuals = values - design @ np.linalg.lstsq(design[~gross], values[~gross])[0]
+        residuals = np.where(missing & ~missing.all(0), np.nan, residuals)
+        distances = np.abs(residuals - median(residuals, axis=0))
+        spread = median(distances, axis=0) / MAD
+        # A fifth of each variance is the typical one, so that a chance small one cannot dominate.
+        spread = np.sqrt((4 * spread**2 + np.median(spread) ** 2) / 5) + 1e-300
+        scores = np.nansum(np.minimum(distances / spread, 1e100) ** 2, axis=1)
         centre = np.median(scores)
-        scatter = max(np.median(np.abs(scores - centre)) / 0.6745, centre * np.sqrt(2 / values.shape[1]))
+        chi_square_scatter = centre * np.sqrt(2 / values.shape[1])
+        scatter = max(np.median(np.abs(scores - centre)) / MAD, chi_square_scatter)
         gross = scores > centre + GROSS * scatter
     return gross
 
 
+class _Sums(NamedTuple):
+    """What a set of baselines adds to the estimates. Each has a first axis of sets."""
+
+    gram: Array  # (terms, terms) of the regressors
+    cross: Array  # (terms, features) regressors times features
+    squares: Array  # (features,)
+    scatter: Array  # (coordinates, coordinates)
+
+
+class _Estimates(NamedTuple):
+    """Each has a first axis of folds. ``sample`` and ``structured`` are covariances."""
+
+    coefficients: Array
+    leverage: Array
+    sample: Array
+    structured: Array
+
+
 class Training:
-    """Baselines reduced to sums, from which any fold can be taken out cheaply."""
+    """Baselines reduced to sums, from which any fold can be taken out cheaply.
+
+    Args:
+        values, missing: (baselines, features).
+        design: (baselines, terms) regressors.
+        groups: (baselines,) labels from 0 of those that are held out together.
+    """
 
     def __init__(
         self, features: Features, values: Array, missing: Array, design: Array, groups: Array
     ) -> None:
         self.features, self.missing, self.design, self.groups = features, missing, design, groups
-        present = np.maximum((~missing).sum(0), 1)
         if missing.any():  # a gap takes the value that the regression expects
             for _ in range(8):
                 values = np.where(missing, design @ np.linalg.lstsq(design, values)[0], values)
         self.offset = np.linalg.lstsq(design, values)[0]
-        self.values, tangent = values - design @ self.offset, features.tangent
-        self.inflation = np.sqrt(len(values) / present)
-        self.free_share = np.maximum((tangent**2).sum(1), 0.05)
+        self.values = values - design @ self.offset
         if not (self.values**2).mean() > 1e-26:
             raise DataError(
                 "the baselines are all alike, so they show no noise to test against; use real repeats"
             )
-        self.coordinates = self.values @ tangent
-        self.inflated = (self.values * self.inflation) @ tangent if missing.any() else self.coordinates
-        self.total = self._sums(slice(None))
-        variances = (self.values**2).mean(0)
-        fourth = ((self.values**4).mean(0) / np.maximum(variances, 1e-150) ** 2)[variances > 0].mean()
-        self.log_error = max(fourth - 1, 2.0) / max(min(len(values), 4 * (groups.max() + 1)) - 2, 1)
+        # Filled gaps do not scatter, so the other values of their feature count for more.
+        self.inflation = np.sqrt(len(values) / np.maximum((~missing).sum(0), 1))
+        self.free_share = np.maximum((features.tangent**2).sum(1), LEAST_FREE_SHARE)
+        self.coordinates = self.values @ features.tangent
+        self.inflated = (
+            (self.values * self.inflation) @ features.tangent if missing.any() else self.coordinates
+        )
+        self.total = self._sums([np.arange(len(values))])
+        self.log_variance_error = self._log_variance_error()
         self.blend = self._best_blend()
 
-    def _sums(self, rows: Array | slice) -> list[Array]:
-        design, values, inflated = self.design[rows], self.values[rows], self.inflated[rows]
-        return [design.T @ design, design.T @ values, (values**2).sum(0), inflated.T @ inflated]
-
-    def _without(self, rows: Array) -> tuple[Array, Array, Array, Array]:
-        """Regression coefficients, leverage, and the sample and structured covariances, less these rows."""
-        gram, cross, squares, scatter = (whole - part for whole, part in zip(self.total, self._sums(rows)))
-        leverage = np.linalg.inv(gram + 1e-12 * np.eye(len(gram)))
-        freedom, tangent = max(gram[0, 0] - len(gram), 1), self.features.tangent
-        variances = (
-            (squares - (leverage @ cross * cross).sum(0)) * self.inflation**2 / freedom / self.free_share
-        )
-        inflated = cross * self.inflation @ tangent
-        scatter -= inflated.T @ (leverage @ inflated)
-        return leverage @ cross @ tangent, leverage, scatter / freedom, self._structured(variances)
-
-    def _structured(self, variances: Array) -> Array:
-        rows, sensors = len(self.features.row_cluster), self.features.sensors
-        table = np.maximum(variances[: rows * sensors].reshape(rows, sensors), 0)
-        level = table.mean(1, keepdims=True) + 1e-30
-        logs = np.log(table / level + 1e-6)
-        logs -= logs.mean(1, keepdims=True)
-        sensor = logs.mean(0)
-        own = logs - sensor
-        drawn = _shrunk(sensor, self.log_error / rows, sensors - 1) + _shrunk(
-            own, self.log_error, (rows - 1) * (sensors - 1)
-        )
-        table = np.exp(drawn)
-        table *= level * (
-            (table**-1 * np.exp(logs)).mean(1, keepdims=True) / np.exp(logs).mean(1, keepdims=True)
-        )
-        diagonal = np.append(table, np.maximum(variances[rows * sensors :], 1e-24))
-        tangent, structured = self.features.tangent, np.zeros((self.features.tangent.shape[1],) * 2)
-        if len(tangent) < 200:
-            return np.asarray(tangent.T * diagonal @ tangent)
-        for part in np.split(
-            np.arange(len(tangent)), np.arange(1, rows + 1) * sensors
-        ):  # it is block diagonal
-            if len(columns := np.flatnonzero(tangent[part].any(0))):
-                span = slice(columns[0], columns[-1] + 1)
-                structured[span, span] = tangent[part, span].T * diagonal[part] @ tangent[part, span]
-        return structured
-
-    def _best_blend(self) -> float:
-        """The share of the structured covariance: the largest whose held-out likelihood is near the best."""
-        cost = np.zeros(len(BLENDS))
-        for fold in range(5 if self.coordinates.size < 2e5 else 1):
-            rows = np.flatnonzero(self.groups % 5 == fold)
-            coefficients, _, sample, structured = self._without(rows)
-            root = np.linalg.inv(np.linalg.cholesky(structured)).T
-            values, axes = np.linalg.eigh(root.T @ sample @ root)
-            squares = (((self.coordinates[rows] - self.design[rows] @ coefficients) @ root @ axes) ** 2).sum(
-                0
-            )
-            blended = BLENDS[:, None] + (1 - BLENDS[:, None]) * np.maximum(values, 0)
-            cost += (len(rows) * np.log(blended) + squares / blended).sum(1)
-        return float(BLENDS[np.argmax(cost <= cost.min() + 2)])
-
-    def model(self, without: Array) -> Normality:
-        coefficients, leverage, sample, structured = self._without(without)
-        lower = np.linalg.cholesky(self.blend * structured + (1 - self.blend) * sample)
-        return Normality(coefficients, leverage, _inverse_triangle(lower).T)
-
     def final(self) -> Normality:
-        model = self.model(np.empty(0, int))
-        return Normality(
-            model.coefficients + self.offset @ self.features.tangent, model.leverage, model.whitening
-        )
+        """The model of all the baselines."""
+        (model,) = self._models([np.empty(0, int)])
+        coefficients = model.coefficients + self.offset @ self.features.tangent
+        return Normality(coefficients, model.leverage, model.whitening)
 
     def held_out(self) -> Iterator[tuple[Array, Normality, Array, Array]]:
-        """For each fold: its rows, the model fitted without them, their whitened residuals and freedom."""
-        folds = min(self.groups.max() + 1, FOLDS if self.coordinates.shape[1] < 2000 else 10)
-        for fold in range(folds):
-            rows = np.flatnonzero(self.groups % folds == fold)
-            model = self.model(rows)
-            white = model.whiten(self.coordinates[rows], self.design[rows])
-            yield rows, model, white, model.discount(white, self.missing[rows], self.features.tangent)
+        """For each fold: its rows, the model fitted without them, their whitened residuals and degrees of freedom."""
+        count = min(self.groups.max() + 1, FOLDS if self.coordinates.shape[1] < 2000 else 10)
+        for folds in self._batches(count):
+            for rows, model in zip(folds, self._models(folds)):
+                white = model.whiten(self.coordinates[rows], self.design[rows])
+                degrees = model.discount(white, self.missing[rows], self.features.tangent)
+                yield rows, model, white, degrees
+
+    def _batches(self, count: int) -> list[list[Array]]:
+        """The rows of ``count`` folds, a few folds at a time."""
+        folds = [np.flatnonzero(self.groups % count == fold) for fold in range(count)]
+        step = max(1, BATCH // self.coordinates.shape[1] ** 2)
+        return [folds[start : start + step] for start in range(0, count, step)]
+
+    def _log_variance_error(self) -> float:
+        """The sampling variance of a feature's log variance, (kurtosis - 1) / n, and at least a Gaussian's."""
+        variances = (self.values**2).mean(0)
+        kurtosis = ((self.values**4).mean(0) / np.maximum(variances, 1e-150) ** 2)[variances > 0].mean()
+        independent = min(len(self.values), 4 * (self.groups.max() + 1))  # a group is worth four at most
+        return float(max(kurtosis - 1, 2.0) / max(independent - 2, 1))
+
+    def _sums(self, sets: list[Array]) -> _Sums:
+        sizes = np.array([len(rows) for rows in sets])
+        is_real = np.arange(sizes.max()) < sizes[:, None]
+        padded = np.zeros(is_real.shape, int)
+        padded[is_real] = np.concatenate(sets)
+        design, values, inflated = (
+            array[padded] * is_real[..., None] for array in (self.design, self.values, self.inflated)
+        )
+        return _Sums(design.mT @ design, design.mT @ values, (values**2).sum(1), inflated.mT @ inflated)
+
+    def _without(self, folds: list[Array]) -> _Estimates:
+        gram, cross, squares, scatter = (whole - part for whole, part in zip(self.total, self._sums(folds)))
+        terms, tangent = gram.shape[-1], self.features.tangent
+        leverage = np.linalg.inv(gram + 1e-12 * np.eye(terms))
+        coefficients = leverage @ cross
+        degrees = np.maximum(
+            gram[:, 0, :1] - terms, 1
+        )  # the first regressor is the constant, so it counts the rows
+        variances = (squares - (coefficients * cross).sum(1)) * self.inflation**2 / degrees / self.free_share
+        inflated_cross = cross * self.inflation @ tangent
+        scatter -= inflated_cross.mT @ (leverage @ inflated_cross)
+        return _Estimates(
+            coefficients @ tangent, leverage, scatter / degrees[..., None], self._structured(variances)
+        )
+
+    def _structured(self, variances: Array) -> Array:
+        """(folds, coordinates, coordinates) for independent features, from their ``variances`` (folds, features).
+
+        A shape value's log variance is its mode's level, plus its sensor's effect, plus an effect of its own.
+        Both effects are shrunk towards zero.
+        """
+        rows, sensors = len(self.features.row_cluster), self.features.sensors
+        of_shapes, of_frequencies = np.split(variances, [rows * sensors], axis=1)
+        table = np.maximum(of_shapes.reshape(-1, rows, sensors), 0)
+        level = table.mean(2, keepdims=True) + 1e-30
+        effects = np.log(table / level + 1e-6)
+        effects -= effects.mean(2, keepdims=True)
+        of_sensor = effects.mean(1, keepdims=True)
+        shrunk = _shrunk(of_sensor, self.log_variance_error / rows, sensors - 1)
+        shrunk = shrunk + _shrunk(effects - of_sensor, self.log_variance_error, (rows - 1) * (sensors - 1))
+        # Scaled so that, within each mode, the observed variances over these average one.
+        scale = (
+            level * np.exp(effects - shrunk).mean(2, keepdims=True) / np.exp(effects).mean(2, keepdims=True)
+        )
+        diagonal = np.hstack(
+            [(scale * np.exp(shrunk)).reshape(len(table), -1), np.maximum(of_frequencies, 1e-24)]
+        )
+        return self._on_tangent(diagonal)
+
+    def _on_tangent(self, diagonal: Array) -> Array:
+        """The covariance of the coordinates, for features of the variances ``diagonal`` (folds, features)."""
+        tangent, sensors = self.features.tangent, self.features.sensors
+        if len(tangent) < 200:
+            return np.asarray(tangent.T * diagonal[:, None] @ tangent)
+        covariance = np.zeros((len(diagonal), tangent.shape[1], tangent.shape[1]))
+        starts = np.arange(1, len(self.features.row_cluster) + 1) * sensors
+        for block in np.split(np.arange(len(tangent)), starts):  # it is block diagonal
+            columns = np.flatnonzero(tangent[block].any(0))
+            if len(columns):
+                span = slice(columns[0], columns[-1] + 1)
+                covariance[:, span, span] = (
+                    tangent[block, span].T * diagonal[:, None, block] @ tangent[block, span]
+                )
+        return covariance
+
+    def _best_blend(self) -> float:
+        """The share of the structured covariance: the largest whose held-out likelihood is near the best.
+
+        In the axes that make both covariances diagonal, every blend of them is diagonal too.
+        """
+        folds = [rows for batch in self._batches(BLEND_FOLDS) for rows in batch]
+        deviance = np.zeros(len(BLENDS))
+        for rows in folds if self.coordinates.size < 2e5 else folds[:1]:
+            coefficients, _, sample, structured = (estimate[0] for estimate in self._without([rows]))
+            whitening = np.linalg.inv(np.linalg.cholesky(structured)).T
+            ratios, axes = np.linalg.eigh(whitening.T @ sample @ whitening)
+            residuals = (self.coordinates[rows] - self.design[rows] @ coefficients) @ whitening @ axes
+            blended = BLENDS[:, None] + (1 - BLENDS[:, None]) * np.maximum(ratios, 0)
+            deviance += (len(rows) * np.log(blended) + (residuals**2).sum(0) / blended).sum(1)
+        return float(BLENDS[np.argmax(deviance <= deviance.min() + AS_LIKELY)])
+
+    def _models(self, folds: list[Array]) -> list[Normality]:
+        found = self._without(folds)
+        lower = np.linalg.cholesky(self.blend * found.structured + (1 - self.blend) * found.sample)
+        return [
+            Normality(*model)
+            for model in zip(found.coefficients, found.leverage, _inverse_triangle(lower).mT)
+        ]
 
 
-def _shrunk(effects: Array, error: float, freedom: int) -> Array:
-    """James and Stein's rule, a little firmer, for effects that scatter about zero by ``error`` variance."""
-    spread = (effects**2).sum() / max(freedom, 1)
-    return effects * max(0.0, 1 - error * (1 + 1 / np.sqrt(max(freedom, 1))) / max(spread, 1e-300))
+def _shrunk(effects: Array, error: float, degrees: int) -> Array:
+    """Effects (folds, rows, sensors) that each have the sampling variance ``error``, drawn towards zero.
+
+    This is the rule of James and Stein (1961), made firmer where few degrees of freedom vouch for the effects.
+    """
+    degrees = max(degrees, 1)
+    spread = (effects**2).sum(axis=(1, 2), keepdims=True) / degrees
+    return np.asarray(
+        effects * np.maximum(0.0, 1 - error * (1 + 1 / np.sqrt(degrees)) / np.maximum(spread, 1e-300))
+    )
 
 
 def _inverse_triangle(lower: Array) -> Array:
-    """By halves, which spares both SciPy's import and the general inverse's sixfold work."""
-    if len(lower) < 64:
+    """Of (..., n, n), by halves, which spares both SciPy's import and the general inverse's sixfold work."""
+    if lower.shape[-1] < 64:
         return np.linalg.inv(lower)
-    half, inverse = len(lower) // 2, np.zeros(lower.shape)
-    inverse[:half, :half], inverse[half:, half:] = (
-        _inverse_triangle(lower[:half, :half]),
-        _inverse_triangle(lower[half:, half:]),
-    )
-    inverse[half:, :half] = -inverse[half:, half:] @ lower[half:, :half] @ inverse[:half, :half]
+    half, inverse = lower.shape[-1] // 2, np.zeros(lower.shape)
+    first, second = _inverse_triangle(lower[..., :half, :half]), _inverse_triangle(lower[..., half:, half:])
+    inverse[..., :half, :half], inverse[..., half:, half:] = first, second
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
     return inverse

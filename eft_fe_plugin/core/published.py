@@ -5,6 +5,7 @@ Their p-values are nominal: these methods do not keep their stated false-alarm r
 
 from dataclasses import dataclass, replace
 from math import erfc
+from statistics import NormalDist
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from eft_fe_plugin.core.process import Process, fit_process
 from fe_models.pairing import Array
 
 COPIES, FOLDS, TAIL = 500, 5, 0.1
+THREE_SIGMA = erfc(3 / np.sqrt(2)) / 2  # the nominal rate of the composite-beam paper's threshold
 
 
 @dataclass(frozen=True)
@@ -192,7 +194,8 @@ class GaussianDetector(Scaled):
 
     def judge(self, observed: Observations, positions: Array | None) -> tuple[Array, Array]:
         densities = self.log_densities(observed)
-        beyond = ((self.levels[2] - densities) / self.levels[1]).max(1) + 3  # three on the threshold
+        beyond = ((self.levels[2] - densities) / self.levels[1]).max(1)
+        beyond -= NormalDist().inv_cdf(self.alpha)  # so that the p-value is alpha on the threshold
         return -densities.sum(1), np.maximum(np.vectorize(erfc)(beyond / np.sqrt(2)) / 2, 1e-300)
 
 
@@ -204,30 +207,42 @@ def _rows(observed: Observations, with_frequency: bool) -> Array:
     return np.dstack([observed.frequencies, observed.shapes])
 
 
-def fit_gaussian(healthy: Observations, labelled: tuple[Observations, Array] | None) -> GaussianDetector:
-    """Threshold at three sigma, or at the best F1 score on ``labelled`` cases (true where damaged)."""
+def fit_gaussian(
+    healthy: Observations, alpha: float | None, labelled: tuple[Observations, Array] | None
+) -> GaussianDetector:
+    """Threshold at ``alpha``, at the best F1 score on ``labelled`` cases (true where damaged), or at three sigma."""
     shapes = unit_maximum(healthy.shapes)
     rows = _rows(
         replace(healthy, shapes=shapes),
         healthy.frequencies is not None and not np.isnan(healthy.frequencies).any(),
     )
-    if len(rows) < rows.shape[-1] + 2:
-        raise DataError(
-            f'a full covariance needs at least {rows.shape[-1] + 2} baselines; method = "eft" needs fewer'
-        )
     spread = np.where(rows.std(0) > 1e-14, rows.std(0), np.inf)
     standard = ((rows - rows.mean(0)) / spread).swapaxes(0, 1)
     values, axes = np.linalg.eigh(standard.mT @ standard / len(rows))
     whitening = axes / spread[..., None] / np.sqrt(np.where(values > 1e-10, values, np.inf))[:, None]
-    sizes = erfc(3 / np.sqrt(2)) / 2, shapes.shape[1], shapes.shape[2]
+    sizes = alpha or THREE_SIGMA, shapes.shape[1], shapes.shape[2]
     detector = GaussianDetector(
         *sizes, (), shapes.mean(0), shapes.std(0), rows.mean(0), whitening, np.empty(0)
     )
     densities = detector.log_densities(healthy)
     limits = densities.mean(0) - 3 * densities.std(0)
+    if alpha is not None:
+        limits = _hotelling_limits(alpha, len(rows), (values > 1e-10).sum(1))
     if labelled is not None:
         limits = np.array([_best_f1(column, labelled[1]) for column in detector.log_densities(labelled[0]).T])
     return replace(detector, levels=np.array([densities.mean(0), densities.std(0), limits]))
+
+
+def _hotelling_limits(alpha: float, count: int, ranks: Array) -> Array:
+    """(modes,) the log densities that a new Gaussian observation falls below with the chance ``alpha`` in all.
+
+    With n baselines and a covariance of rank p that is divided by n, its squared Mahalanobis distance is
+    (n + 1) p / (n - p) times an F variable of p and n - p degrees of freedom (Hotelling, 1931).
+    """
+    from scipy.special import fdtri
+
+    each = (1 - alpha) ** (1 / len(ranks))
+    return np.asarray(-(count + 1) * ranks / (count - ranks) * fdtri(ranks, count - ranks, each) / 2)
 
 
 def _best_f1(densities: Array, damaged: Array) -> float:

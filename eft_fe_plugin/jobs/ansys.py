@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.results.folder import claimed
 from eft_fe_plugin.study.study import Study
 from eft_fe_plugin.study.variability import varied_scenarios
 from eft_fe_plugin.views.pictures import INSTALL_GL, can_render
@@ -31,17 +31,20 @@ Then set solver = "mapdl" in the study's [model], and decks = "this folder" in i
 
 def decks(study: str | Path | Study, output: str | Path) -> list[Path]:
     """Write an MAPDL deck for the baseline and for each scenario, and return their paths."""
-    folder, study = Folder(output, "decks"), Study.open(study)
+    study = Study.open(study)
     wanted = study.spec.measurement.modes
     count = modes_to_ask(
-        max(wanted) if isinstance(wanted, tuple) else wanted + 2 if isinstance(wanted, int) else 16
+        max(wanted) + 2 if isinstance(wanted, tuple) else wanted + 2 if isinstance(wanted, int) else 16
     )
     if len(study.sweep or ()) > MOST_DECKS:
         raise InputError(
             f"{study.source}: the sweep needs more than the limit of {MOST_DECKS:,} decks; use larger patches"
         )
     writer, names = Decks(study.model), {}
-    with folder.staging() as stage:
+    with (
+        claimed(output, "decks", ("jobs.txt", "scenarios.json", "README.txt")) as folder,
+        folder.staging() as stage,
+    ):
         for scenario in chain(
             [BASELINE], study.listed, study.sweep or (), varied_scenarios(study.model, study.spec.variability)
         ):

@@ -10,7 +10,7 @@ from eft_fe_plugin.measured.reading import read_table
 from eft_fe_plugin.measured.table import key
 from eft_fe_plugin.results.drawing import legend_of, make_grid
 from eft_fe_plugin.results.findings import Correlation, Pair
-from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
 from eft_fe_plugin.study.detectability import or_none
 from eft_fe_plugin.study.matching import modes_to_compare, with_sensors_of
 from eft_fe_plugin.study.study import Study
@@ -31,8 +31,19 @@ def correlate(
         output: a folder for correlation.json and the report.
         observation: which one of the table to use; by default the first.
     """
-    folder = None if output is None else Folder(output, "correlate", ("correlation.json", "report.html"))
-    study = Study.open(study)
+    study, files = Study.open(study), ("correlation.json", "modes.vtu", "report.html", *PICTURES)
+    with claimed_if_given(output, "correlate", files) as folder:
+        found = _correlation(study, table, observation)
+        if folder is not None:
+            from eft_fe_plugin.views import page, reports
+
+            with folder.staging() as stage:
+                (stage / "correlation.json").write_text(found.as_json(), "utf-8")
+                page.write_report(stage, lambda: reports.correlation_page(found), found.grid, "modes.vtu")
+    return found
+
+
+def _correlation(study: Study, table: str | Path, observation: str | None) -> Correlation:
     measured = read_table(table, sensors=[sensor.name for sensor in study.sensors] or None)
     study, labels = with_sensors_of(study, measured), [key(label) for label in measured.observations]
     if observation is not None and key(observation) not in labels:
@@ -60,7 +71,7 @@ def correlate(
         )
     ]
     names, legend = measured.sensors, legend_of(study.title, baseline, order, sensors=study.sensors)
-    found = Correlation(
+    return Correlation(
         title=study.title,
         observation=measured.observations[row],
         pairs=pairs,
@@ -69,10 +80,3 @@ def correlate(
         swapped=[(names[fault[0]], names[fault[1]]) for fault in faults if len(fault) == 2],
         mac_after_mending=mac_mended.tolist(),
     ).with_grid(lambda: make_grid(baseline, order, legend, {}, {}))
-    if folder is not None:
-        from eft_fe_plugin.views import page, reports
-
-        with folder.staging() as stage:
-            (stage / "correlation.json").write_text(found.as_json(), "utf-8")
-            page.write_report(stage, lambda: reports.correlation_page(found), found.grid, "modes.vtu")
-    return found

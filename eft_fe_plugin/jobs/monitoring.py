@@ -16,7 +16,7 @@ from eft_fe_plugin.measured.table import ModeTable
 from eft_fe_plugin.measured.times import observations_per_year
 from eft_fe_plugin.results.detectors import SavedDetector, check_replaceable, load_detector, save_detector
 from eft_fe_plugin.results.findings import Check, Checked, Fit
-from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
 from fe_models.errors import InputError, listing
 from fe_models.pairing import Array
 
@@ -28,7 +28,7 @@ def fit(
     table: str | Path,
     output: str | Path,
     *,
-    alpha: float = 0.01,
+    alpha: float | None = None,
     method: str = "eft",
     positions: str | Path | None = None,
     covariates: Sequence[str] = (),
@@ -107,8 +107,33 @@ def check(
     """
     if not 1 <= rule[0] <= rule[1] <= 1000:
         raise InputError(f"the rule is {rule[0]} in {rule[1]}, but needs 1 <= k <= n <= 1000")
-    folder = None if output is None else Folder(output, "check", ("check.json", "report.html"))
     saved = detector if isinstance(detector, SavedDetector) else load_detector(detector)
+    files = (
+        "check.json",
+        "control_chart.png",
+        "report.html",
+        *(("verdicts.vtu", *PICTURES) if study else ()),
+    )
+    with claimed_if_given(output, "check", files) as folder:
+        found = _check(saved, table, rule, positions, study)
+        if folder is not None:
+            from eft_fe_plugin.views import charts, page, reports
+
+            with folder.staging() as stage:
+                (stage / "check.json").write_text(found.as_json(), "utf-8")
+                charts.control_chart(found).savefig(stage / "control_chart.png", dpi=130)
+                grid = found.grid if found.has_grid else None
+                page.write_report(stage, lambda: reports.check_page(found, Path(table).name), grid)
+    return found
+
+
+def _check(
+    saved: SavedDetector,
+    table: str | Path,
+    rule: tuple[int, int],
+    positions: str | Path | None,
+    study: "str | Path | Study | None",
+) -> Check:
     measured = (
         read_table(table, saved.covariates, saved.sensors)
         .at(saved.sensors, "the detector")
@@ -128,17 +153,6 @@ def check(
         raise InputError(
             f"{table}: {error.named(measured.observations, measured.modes, measured.sensors)}"
         ) from None
-    if folder is not None:
-        from eft_fe_plugin.views import charts, page, reports
-
-        with folder.staging() as stage:
-            (stage / "check.json").write_text(found.as_json(), "utf-8")
-            charts.control_chart(found).savefig(stage / "control_chart.png", dpi=130)
-            page.write_report(
-                stage,
-                lambda: reports.check_page(found, Path(table).name),
-                found.grid if found.has_grid else None,
-            )
     return found
 
 

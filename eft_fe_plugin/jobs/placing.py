@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from eft_fe_plugin.placement.library import Library
 from eft_fe_plugin.placement.planning import plan
 from eft_fe_plugin.results.findings import Placement
-from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
+from eft_fe_plugin.study.simulation import named_as_in
 from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
+from fe_models.threads import one_blas_thread
 
 
 def place(
@@ -22,23 +22,24 @@ def place(
         output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report.
         options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    folder = (
-        None if output is None else Folder(output, "place", ("sensors.toml", "placement.json", "report.html"))
+    study, files = (
+        Study.open(study),
+        ("sensors.toml", "placement.json", "layout.vtu", "report.html", *PICTURES),
     )
-    study = Study.open(study)
-    resumable = (
-        folder is not None and study.spec.model.solver == "mapdl"
-    )  # elsewhere solving beats reading it back
-    runner = Runner(journal=folder.journal if folder and resumable else None, **options)
-    library = Library.of(study, sensors, runner)
-    with threadpool_limits(1):
-        placement = plan(library, sensors, runner.workers)
-    if folder is not None:
-        from eft_fe_plugin.views import page, reports
+    with claimed_if_given(output, "place", files) as folder:
+        resumable = study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
+        runner = Runner(journal=folder.journal if folder and resumable else None, **options)
+        library = Library.of(study, sensors, runner)
+        with one_blas_thread(), named_as_in(study, library.chosen.modes):
+            placement = plan(library, sensors, runner.workers)
+        if folder is not None:
+            from eft_fe_plugin.views import page, reports
 
-        with folder.staging() as stage:
-            (stage / "sensors.toml").write_text(placement.as_toml(), "utf-8")
-            (stage / "placement.json").write_text(placement.as_json(), "utf-8")
-            page.write_report(stage, lambda: reports.placement_page(placement), placement.grid, "layout.vtu")
-        runner.tidy()
+            with folder.staging() as stage:
+                (stage / "sensors.toml").write_text(placement.as_toml(), "utf-8")
+                (stage / "placement.json").write_text(placement.as_json(), "utf-8")
+                page.write_report(
+                    stage, lambda: reports.placement_page(placement), placement.grid, "layout.vtu"
+                )
+            runner.tidy()
     return placement

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from eft_fe_plugin.results.outputs import Folder
+from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
 from eft_fe_plugin.results.result import Result
+from eft_fe_plugin.study.simulation import Simulation
 from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
 
@@ -27,20 +28,24 @@ def run(
             solved modes, so that a rerun with another ``snr_db``, fewer ``modes`` and so on solves no scenario.
         options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    folder = (
-        None if output is None else Folder(output, "run", ("results.json", "verdicts.vtu", "report.html"))
+    study = Study.open(study)
+    measurement = {"snr_db": snr_db, "baselines": baselines}
+    measurement = {key: value for key, value in measurement.items() if value is not None}
+    study = study.changed(
+        measurement=measurement | ({} if snr_db is None else {"noise_from": None}),
+        detector={} if use_frequencies is None else {"use_frequencies": use_frequencies},
     )
-    runner = Runner(journal=folder.journal if folder else None, **options)
-    given = {"snr_db": snr_db, "baselines": baselines, "use_frequencies": use_frequencies}
-    result = (
-        Study.open(study).simulate(runner).assess(modes, **{k: v for k, v in given.items() if v is not None})
-    )
-    if folder is not None:
-        from eft_fe_plugin.views.page import write_report
-        from eft_fe_plugin.views.reports import run_page
+    with claimed_if_given(
+        output, "run", ("results.json", "verdicts.vtu", "report.html", *PICTURES)
+    ) as folder:
+        runner = Runner(journal=folder.journal if folder else None, **options)
+        result = Simulation.of(study, runner, assessed=True, numbers=modes).assess(modes)
+        if folder is not None:
+            from eft_fe_plugin.views.page import write_report
+            from eft_fe_plugin.views.reports import run_page
 
-        with folder.staging() as stage:
-            (stage / "results.json").write_text(result.as_json(), "utf-8")
-            write_report(stage, lambda: run_page(result), result.grid)
-        runner.tidy()
+            with folder.staging() as stage:
+                (stage / "results.json").write_text(result.as_json(), "utf-8")
+                write_report(stage, lambda: run_page(result), result.grid)
+            runner.tidy()
     return result

@@ -12,6 +12,7 @@ from eft_fe_plugin.results.findings import Summary
 from eft_fe_plugin.study.solving import Runner
 from eft_fe_plugin.study.study import Study
 from fe_models import BeamSection, Model, ShellSection
+from fe_models.attachments import attachments
 from fe_models.errors import listing
 from fe_models.model import ForeignSection, Section
 
@@ -62,7 +63,14 @@ def _parts(model: Model) -> Iterator[str]:
         * (not model.where(ForeignSection).any()),
     }
     yield from (f"{name}: {count}" for name, count in counts.items() if count)
+    if joints := list(attachments(model)):
+        yield f"joints that turn a shell in its plane, each spread over a footprint: {mesh.name_nodes(joints)}"
     if model.source is not None:
+        if unspread := [node for node in attachments(model, imported=True) if node not in joints]:
+            yield (
+                "joints that turn a shell in its plane, held only by its small drilling stiffness as the deck has "
+                f"them: {mesh.name_nodes(unspread)}"
+            )
         yield from (f"ignored, as it cannot change the modes: {item}" for item in model.source.ignored)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from eft_fe_plugin.results.outputs import Folder, spreadsheet_text
+from eft_fe_plugin.results.folder import Folder, claimed
+from eft_fe_plugin.results.outputs import spreadsheet_text
+from eft_fe_plugin.results.packing import fingerprint
 from eft_fe_plugin.study.choosing import choose_modes
 from eft_fe_plugin.study.sensors import probes_of
 from eft_fe_plugin.study.solving import Runner, log
@@ -25,14 +27,33 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
         shapes: also write whole-mesh shapes to shapes.h5.
         options: those of `Runner`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    folder = Folder(output, "sweep", ("modes.csv", "scenarios.csv", *["shapes.h5"] * shapes))
-    study, runner = Study.open(study), Runner(journal=folder.journal, **options)
+    study = Study.open(study)
     study.require(sensors=False)
+    with claimed(output, "sweep", ("modes.csv", "scenarios.csv", *["shapes.h5"] * shapes)) as folder:
+        runner = Runner(journal=folder.journal, **options)
+        _write(study, folder, runner, shapes)
+        runner.tidy(keep=not shapes)
+    return folder.path
+
+
+def _write(study: Study, folder: Folder, runner: Runner, shapes: bool) -> None:
     model, count = study.model, len(study.listed) + len(study.sweep or ())
     sensors = probes_of(model, study.sensors)
     probes = Probes.at(np.arange(len(model.mesh.points))) if shapes else sensors
-    with study.solver(runner) as solver, folder.staging() as stage, ExitStack() as stack:
+    with study.solver(runner) as solver, ExitStack() as stack:
         chosen = choose_modes(solver, study.spec.measurement.modes)
+        if shapes:
+            folder.check_room(8 * (count + 1) * len(chosen.modes) * len(probes.nodes), "shapes.h5")
+        spec = study.spec
+        made_from = [
+            solver.identity,
+            model,
+            chosen.modes,
+            study.listed,
+            repr(spec.sweep),
+            spec.measurement.seed,
+        ]
+        stage = stack.enter_context(folder.staging({"shapes.h5": fingerprint(made_from)}))
         for note in chosen.notes:
             log.warning(f"note: {note}")
         numbers, intact = (chosen.modes + 1).tolist(), chosen.baseline.at(chosen.modes, probes)
@@ -51,7 +72,7 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
 
             store = stack.enter_context(closing(ShapeStore(stage / "shapes.h5", model, numbers, count + 1)))
         scenarios, ahead = tee(chain(study.listed, study.sweep or ()))
-        solved = stack.enter_context(closing(runner.solve(solver, ahead, count, chosen.modes, probes)))
+        solved = stack.enter_context(runner.solving(solver, ahead, count, chosen.modes, probes))
         for found, scenario in chain([(intact, Scenario("baseline"))], zip(solved, scenarios)):
             if store is not None:
                 whole = found.shapes.reshape(len(numbers), -1, 3)
@@ -64,8 +85,6 @@ def sweep(study: str | Path | Study, output: str | Path, *, shapes: bool = False
             )
             if scenario.name != "baseline":
                 index.writerow([name, *_describe(scenario, found, intact)])
-    runner.tidy(keep=not shapes)
-    return folder.path
 
 
 def _describe(scenario: Scenario, found: Modes, intact: Modes) -> Iterator[object]:

@@ -10,6 +10,7 @@ from eft_fe_plugin.study.study import Study
 from fe_models import InputError, Probes
 from fe_models.errors import unknown
 from fe_models.pairing import Array
+from fe_models.patches import own_coordinates
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Candidates:
     """Possible sensors. The first ``own`` are the study's, and of those ``kept`` belong to every layout.
 
     Attributes:
+        points: (candidates, 3) in the structure's own axes.
         directions: (candidates, axes, 3), with three axes for triaxial sensors; zero for an axis that is not there.
     """
 
@@ -58,7 +60,7 @@ class Candidates:
         nodes, kept = np.append(own.nodes, nodes[useful]), sorted({known.index(name) for name in wanted})
         return cls(
             nodes,
-            mesh.points[nodes],
+            own_coordinates(model, mesh.points[nodes]),
             np.vstack([fitted, directions[useful]]),
             len(known),
             kept,

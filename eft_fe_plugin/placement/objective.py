@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,20 @@ def summarise(odds: Array, weights: Array, table: PlacementTable) -> Array:
     )
 
 
+class Shape(NamedTuple):
+    """The ways in which a healthy shape varies, besides the sensors' noise: its scale, and its neighbours' shares.
+
+    Attributes:
+        variations: (candidates, axes, ways), each of one standard deviation, in units of the noise.
+        repeats: how many of them are free, as the mode itself and those that repeat it are.
+        own: the position of the mode itself among them.
+    """
+
+    variations: Array
+    repeats: int
+    own: int
+
+
 @dataclass(frozen=True)
 class Objective:
     """Shapes are in units of the noise.
@@ -31,13 +46,13 @@ class Objective:
     Attributes:
         intact: (candidates, axes, modes).
         changes: (candidates, axes, modes, losses * places).
-        clusters: the positions of the modes, those that are repeated together.
+        shapes: one for each mode.
         offset: (losses * places,) non-centrality that comes from frequencies, whatever the layout.
     """
 
     intact: Array
     changes: Array
-    clusters: list[Array]
+    shapes: list[Shape]
     offset: Array
     losses: tuple[float, ...]
     weights: Array
@@ -52,9 +67,7 @@ class Objective:
 
     def target(self, count: int) -> float:
         """The non-centrality for 90% detection by a chi-square test on that many sensors."""
-        freedom = max(
-            1, sum(len(group) * max(count * self.intact.shape[1] - len(group), 0) for group in self.clusters)
-        )
+        freedom = max(1, sum(max(count * self.intact.shape[1] - shape.repeats, 0) for shape in self.shapes))
         z = self._quantile + 1.2816
         return MARGIN * (z**2 + z * float(np.sqrt(2.0 * (freedom - 1))) * 0.95)
 
@@ -62,27 +75,24 @@ class Objective:
         """(added, losses * places) for the layout with each one of ``added``: the change that no mixing of the
         healthy shapes explains."""
         total = np.tile(self.offset, (len(added), 1))
-        for group in self.clusters:
-            base, extra = (self.intact[rows][..., group] for rows in (layout, added))
-            base, channels = base.reshape(-1, len(group)), (len(layout) + 1) * extra.shape[1]
+        for mode, shape in enumerate(self.shapes):
+            ways = shape.variations.shape[-1]
+            base, extra = shape.variations[layout].reshape(-1, ways), shape.variations[added]
             gram = base.T @ base + extra.mT @ extra
-            inverse = np.linalg.inv(
-                gram
-                + np.eye(len(group), dtype=np.float32)
-                * (1 + 1e-7 * np.trace(gram, axis1=1, axis2=2))[:, None, None]
-            )
-            strength = np.einsum("cii->c", gram)[:, None] / len(group)
-            for mode in group:
-                old = self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1])
-                new = self.changes[added, :, mode]
-                along = base.T @ old + np.einsum("cam,cas->cms", extra, new)
-                across = (old**2).sum(0) + np.einsum("cas,cas->cs", new, new)
-                across -= np.einsum(
-                    "cms,cms->cs", along, along * inverse if len(group) == 1 else inverse @ along
-                )
-                # A shape can turn by a right angle at most, and one that drowns in the noise is not tested.
-                np.maximum(across, 0, out=across)
-                total += across * (strength * (strength > 8 * channels)) / (strength + across + 1e-20)
+            trace = np.trace(gram, axis1=1, axis2=2)
+            inverse = np.linalg.inv(gram + np.eye(ways, dtype=np.float32) * (1 + 1e-7 * trace)[:, None, None])
+            strength = (gram[:, shape.own, shape.own] if shape.repeats == 1 else trace / shape.repeats)[
+                :, None
+            ]
+            old = self.changes[layout, :, mode].reshape(len(base), self.changes.shape[-1])
+            new = self.changes[added, :, mode]
+            along = base.T @ old + np.einsum("cam,cas->cms", extra, new)
+            across = (old**2).sum(0) + np.einsum("cas,cas->cs", new, new)
+            across -= np.einsum("cms,cms->cs", along, along * inverse if ways == 1 else inverse @ along)
+            # A shape can turn by a right angle at most, and one that drowns in the noise is not tested.
+            np.maximum(across, 0, out=across)
+            channels = (len(layout) + 1) * extra.shape[1]
+            total += across * (strength * (strength > 8 * channels)) / (strength + across + 1e-20)
         return total
 
     def odds(self, layout: list[int], added: Array) -> Array:

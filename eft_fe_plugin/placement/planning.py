@@ -13,10 +13,13 @@ from eft_fe_plugin.results.drawing import legend_of, make_grid
 from eft_fe_plugin.results.findings import Layout, Placement
 from eft_fe_plugin.results.records import percent
 from eft_fe_plugin.results.result import Coverage
-from eft_fe_plugin.study.detectability import Map, loss_of, or_none
+from eft_fe_plugin.study.detectability import loss_of, or_none
+from eft_fe_plugin.study.maps import Map
 from eft_fe_plugin.study.marking import map_arrays
 from fe_models import InputError
 from fe_models.pairing import mac
+
+RIVAL_EFFORT = 0.25  # of the usual numbers of fits and observations, unless the rival then seems the better
 
 
 def plan(library: Library, count: int, workers: int | None = None) -> Placement:
@@ -37,9 +40,17 @@ def plan(library: Library, count: int, workers: int | None = None) -> Placement:
     starts = [*rivals.values(), classical.pivoted(candidates, count, shapes), search.greedy(count)]
     best = search.best([start for start in starts if start], library.study.spec.measurement.seed)
     layouts = {"chosen for detection": best} | rivals | {"the study's own": list(range(candidates.own))}
-    judged = [_judge(library, objective, name, layout) for name, layout in layouts.items() if layout]
+    judged = [
+        _judge(library, objective, name, layout, 1.0 if layout is best else RIVAL_EFFORT)
+        for name, layout in layouts.items()
+        if layout
+    ]
     # The search's estimate leaves out the variability, so the real detector has the last word.
-    winner = min(judged[: len(judged) - bool(candidates.own)], key=lambda entry: entry[0])
+    contenders = range(len(judged) - bool(candidates.own))
+    for i in contenders[1:]:
+        if judged[i][0] < judged[0][0]:
+            judged[i] = _judge(library, objective, judged[i][1].name, layouts[judged[i][1].name] or best, 1.0)
+    winner = min((judged[i] for i in contenders), key=lambda entry: entry[0])
     _, first, swept = winner
     if swept is None:
         raise InputError(
@@ -83,15 +94,17 @@ def plan(library: Library, count: int, workers: int | None = None) -> Placement:
 
 
 def _judge(
-    library: Library, objective: Objective, name: str, layout: list[int]
+    library: Library, objective: Objective, name: str, layout: list[int], effort: float
 ) -> tuple[float, Layout, Map | None]:
     """The layout's cost on the scale of the search's, its record, and its map."""
-    table, swept = library.study.spec.placement, library.judged(layout)
+    table, swept = library.study.spec.placement, library.judged(layout, effort)
     worst = swept
     if table.objective == "one-fails" and len(layout) > 1:
         plain = replace(objective, table=table.model_copy(update={"objective": "coverage"}))
-        worst = library.judged(max((layout[:i] + layout[i + 1 :] for i in range(len(layout))), key=plain.of))
-    odds = np.inf if worst is None else float(summarise(worst.odds(), library.weights, table))
+        worst = library.judged(
+            max((layout[:i] + layout[i + 1 :] for i in range(len(layout))), key=plain.of), effort
+        )
+    odds = np.inf if worst is None else float(summarise(worst.odds[0], library.weights, table))
     coverage = (
         swept.coverage() if swept else Coverage(median_loss=None, loss_on_90_percent=None, detectable_share=0)
     )

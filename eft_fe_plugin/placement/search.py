@@ -7,7 +7,7 @@ from eft_fe_plugin.placement.classical import grown
 from eft_fe_plugin.placement.objective import Objective
 from fe_models.pairing import Array
 from fe_models.patches import equal_parts
-from fe_models.solver import threaded
+from fe_models.threads import threaded
 
 EFFORT = 3e8  # values of the objective that the random starts may compute in one pass
 

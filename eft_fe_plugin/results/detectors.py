@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from eft_fe_plugin.core import eft, features, normality, process, published, tail
 from eft_fe_plugin.core.detector import Detector, Verdicts
-from eft_fe_plugin.results.outputs import atomic, check_format
+from eft_fe_plugin.results.outputs import atomic, check_format, check_writable
 from eft_fe_plugin.results.packing import pack, unpack
 from fe_models.errors import InputError
 from fe_models.pairing import Array
@@ -47,11 +47,12 @@ _STORED += (published.PointwiseDetector, published.GaussianDetector)
 
 
 def check_replaceable(path: Path) -> None:
+    """Only a detector may be overwritten, and the folder must take a file."""
+    check_writable(path)
     if path.exists():
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if f"{HEADER}.npy" in archive.namelist():
-                    return
+        with suppress(Exception), zipfile.ZipFile(path) as archive:
+            if f"{HEADER}.npy" in archive.namelist():
+                return
         raise InputError(f"{path} exists and is not a detector; move it, or choose another name")
 
 
@@ -69,14 +70,36 @@ def save_detector(detector: Detector | SavedDetector, path: str | Path) -> None:
 
 def load_detector(path: str | Path) -> SavedDetector:
     """Read what `save_detector` or ``eft-fe fit`` wrote."""
-    with reading(Path(path)):
+    with reading(Path(path)), Path(path).open("rb") as file:
         try:
-            with np.load(path, allow_pickle=False) as arrays:
+            with np.load(file, allow_pickle=False) as arrays:
                 header = json.loads(str(arrays[HEADER]))
                 check_format(header["format"], FORMAT)
                 saved: SavedDetector = unpack(header["content"], arrays, {t.__name__: t for t in _STORED})
-                return saved
+            _try_out(saved)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+        except Exception:  # NumPy, zipfile and our own arithmetic raise a dozen kinds for a damaged file
             raise InputError("this is not a detector, or it is damaged; make one with eft-fe fit") from None
+    return saved
+
+
+def _try_out(saved: SavedDetector) -> None:
+    """Judge one made-up observation, so that parts which do not fit together fail here and not in use."""
+    detector = saved.detector
+    if (len(saved.modes), len(saved.sensors)) != (
+        detector.modes,
+        detector.sensors,
+    ) or not 0 < detector.alpha < 1:
+        raise ValueError("the names do not fit the detector")
+    covariates = detector.covariate_scale[:1] if isinstance(detector, eft.EftDetector) else None
+    shapes = np.random.default_rng(0).standard_normal((1, detector.modes, detector.sensors))
+    observed = detector.observe(shapes, 1.0 + np.arange(detector.modes), covariates)
+    with np.errstate(all="ignore"):
+        results = (
+            *detector.judge(observed, None),
+            detector.deviations(observed),
+            detector.frequency_deviations(observed),
+        )
+    if any(np.isnan(values).any() for values in results):
+        raise ValueError("the detector holds values that are not numbers")

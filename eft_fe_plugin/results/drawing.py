@@ -11,9 +11,12 @@ from eft_fe_plugin.results.outputs import check_format
 from eft_fe_plugin.results.records import Point, Record, Sensor
 from fe_models import Baseline, BeamSection, InputError, Model
 from fe_models.pairing import Array
+from fe_models.text import reading
 
 if TYPE_CHECKING:
     from pyvista import DataSet, UnstructuredGrid
+
+FORMAT = 2  # the legend is JSON in an array of bytes; in format 1 it was a string, which meshio cannot read
 
 
 class Verdict(Record):
@@ -45,7 +48,7 @@ class Legend(Record):
         springs: each swept spring's position and smallest detectable loss.
     """
 
-    format: int = 1
+    format: int = FORMAT
     title: str
     frequencies_hz: dict[int, float]
     sensors: Sequence[Sensor] = ()
@@ -59,12 +62,20 @@ class Legend(Record):
     def of(cls, grid: "DataSet") -> "Legend":
         if "eft" not in grid.field_data:
             raise InputError("this dataset holds no findings; read a verdicts.vtu, or use lay_onto")
-        stored = json.loads(str(grid.field_data["eft"][0]))
-        check_format(stored["format"], 1)
-        return cls.model_validate(stored)
+        array = np.asarray(grid.field_data["eft"])
+        try:
+            stored = json.loads(array.tobytes() if array.dtype == np.uint8 else str(array[0]))
+            check_format(stored["format"], FORMAT)
+            return cls.model_validate(stored | {"format": FORMAT})
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError):
+            raise InputError("the findings in this dataset are damaged; run the job again") from None
 
     def attach(self, grid: "DataSet") -> None:
-        grid.field_data["eft"] = [json.dumps(self.model_dump(mode="json"))]
+        grid.field_data["eft"] = np.frombuffer(
+            json.dumps(self.model_dump(mode="json")).encode(), np.uint8
+        ).copy()
 
 
 def detection_array(loss: float) -> str:
@@ -74,7 +85,20 @@ def detection_array(loss: float) -> str:
 def read_grid(path: Path) -> "UnstructuredGrid":
     import pyvista
 
-    return pyvista.read(path)
+    with reading(path):
+        return pyvista.read(path)
+
+
+def write_grid(grid: "UnstructuredGrid", path: Path) -> None:
+    """Through memory, because VTK does not tell when the disk is full."""
+    from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
+
+    writer = vtkXMLUnstructuredGridWriter()
+    writer.SetInputData(grid)
+    writer.SetDataModeToBinary()
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    path.write_text(writer.GetOutputString(), "utf-8")
 
 
 def legend_of(title: str, baseline: Baseline, modes: Array, **more: Any) -> Legend:

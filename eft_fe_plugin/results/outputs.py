@@ -1,21 +1,21 @@
-"""Writing files whole or not at all, and only over our own."""
+"""Writing a file whole or not at all."""
 
-import json
 import os
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from errno import EACCES, EDQUOT, EFBIG, ENOSPC, EPERM, EROFS
 from pathlib import Path
+from uuid import uuid4
 
 from fe_models.errors import InputError
 
-MANIFEST = ".eft-fe.json"  # which job wrote which file in an output folder
-
 
 def check_format(found: object, known: int) -> None:
-    if found != known:
+    if not isinstance(found, int) or found < 1:
+        raise ValueError(found)
+    if found > known:
         raise InputError(
-            f"its format is {found}, but this release reads format {known}; upgrade eft-fe-plugin"
+            f"its format is {found}, but this release reads formats up to {known}; upgrade eft-fe-plugin"
         )
 
 
@@ -32,67 +32,44 @@ def replace(source: Path, target: Path) -> None:
 
 
 @contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """Name the place, and the mend, if the system refuses to write there."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (ENOSPC, EDQUOT, EFBIG):
+            raise OSError(
+                f"{place}: the disk is full, or a quota is reached; make room and run again"
+            ) from None
+        if error.errno in (EACCES, EPERM, EROFS):
+            raise InputError(f"{place} cannot be written ({error.strerror}); choose another place") from None
+        raise
+
+
+def check_writable(path: Path) -> None:
+    """Make sure, before any long work, that a file can be made in the place of ``path``."""
+    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, so nothing can be written under it; choose another place")
+    probe = folder / f".{uuid4().hex[:8]}"
+    try:
+        with writing_to(path.parent):
+            probe.write_bytes(b"?")
+    except FileNotFoundError:  # the system's own folders take no new files
+        raise InputError(f"{path.parent} cannot be written; choose another place") from None
+    finally:
+        if os.path.exists(probe):
+            probe.unlink()
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of ``path`` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}-{path.name}")
-    try:
-        yield scratch
-        replace(scratch, path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-class Folder:
-    """An output folder. A job's files appear together, and replace only what an earlier job wrote there."""
-
-    def __init__(self, path: str | Path, job: str, expected: Iterable[str] = ()) -> None:
-        self.path, self.job = Path(path), job
-        if any(place.exists() and not place.is_dir() for place in (self.path, *self.path.parents)):
-            raise InputError(f"{self.path} is a file or lies under one; give a folder with -o")
-        self._check(expected)
-
-    @property
-    def journal(self) -> Path:
-        return self.path / f".eft-fe-{self.job}-solved"
-
-    @property
-    def _owners(self) -> dict[str, str]:
-        manifest = self.path / MANIFEST
+    scratch = path.with_name(f".{uuid4().hex[:8]}-{path.name}")
+    with writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            return dict(json.loads(manifest.read_bytes())["files"]) if manifest.exists() else {}
-        except (ValueError, LookupError, TypeError):
-            raise InputError(f"{manifest} is damaged; choose another folder with -o") from None
-
-    def _check(self, names: Iterable[str]) -> None:
-        owners = self._owners
-        for name in names:
-            if os.path.lexists(self.path / name) and owners.get(name) != self.job:
-                maker = f"eft-fe {owners[name]}" if name in owners else "something else"
-                raise InputError(
-                    f"{self.path / name} was written by {maker}; move it, or choose another folder"
-                )
-
-    def _record(self, owners: dict[str, str]) -> None:
-        with atomic(self.path / MANIFEST) as scratch:
-            scratch.write_text(json.dumps({"format": 1, "files": owners}, indent=1, sort_keys=True))
-
-    @contextmanager
-    def staging(self) -> Iterator[Path]:
-        """A scratch folder whose files move into place at the end. This job's older files then go."""
-        stage = self.path / f".eft-fe-{self.job}-unfinished"
-        shutil.rmtree(stage, ignore_errors=True)
-        stage.mkdir(parents=True)
-        try:
-            yield stage
-            names, before = sorted(file.name for file in stage.iterdir()), self._owners
-            self._check(names)
-            self._record(owners := before | dict.fromkeys(names, self.job))
-            for name in names:
-                replace(stage / name, self.path / name)
-            for name in [name for name, job in before.items() if job == self.job and name not in names]:
-                (self.path / Path(name).name).unlink(missing_ok=True)
-                del owners[name]
-            self._record(owners)
+            yield scratch
+            replace(scratch, path)
         finally:
-            shutil.rmtree(stage, ignore_errors=True)
+            scratch.unlink(missing_ok=True)

@@ -68,6 +68,11 @@ class Candidate(Record):
     probability: float
     loss: float
 
+    @property
+    def where(self) -> str:
+        at = ", ".join(f"{round(value, 9) + 0:.5g}" for value in self.centre)
+        return f"{self.place} at ({at}), probability {percent(self.probability)}"
+
 
 class Location(Record):
     """The places that together hold the damage with 90% probability, likeliest first.
@@ -87,11 +92,11 @@ class Location(Record):
     def __str__(self) -> str:
         if not self.explained:
             return "no simulated damage explains it"
-        best = self.candidates[0]
-        at = ", ".join(f"{round(value, 9) + 0:.5g}" for value in best.centre)
+        best, *others = self.candidates
+        runner_up = f"runner-up {others[0].where}" if others else "no runner-up in the 90% set"
         return (
-            f"{best.place} at ({at}), if it is a {self.kind} loss ({percent(best.loss)}); "
-            f"90% set: {percent(self.share)} of what was swept"
+            f"{best.where}; {runner_up}; the 90% set covers {percent(self.share)} of what was swept. "
+            f"This assumes a {self.kind} loss, whose size at {best.place} would be {percent(best.loss)}"
         )
 
 

@@ -1,7 +1,9 @@
 """Whole-mesh shapes of a sweep, in an HDF5 file with one chunk for each scenario."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -9,11 +11,39 @@ from fe_models import Model
 from fe_models.pairing import Array
 
 
+class _Guarded(io.FileIO):
+    """A file that keeps a failed write to itself, because HDF5 crashes the process when it is told of one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return size or 0
+
+    def check(self) -> None:
+        if self.failure is not None:
+            raise self.failure
+
+
 class ShapeStore:
     """Holds ``shapes`` [scenario, mode, node, xyz] and ``frequency_hz``, the baseline first, and the mesh."""
 
     def __init__(self, path: Path, model: Model, modes: Sequence[int], count: int) -> None:
-        mesh, self.file, self.count = model.mesh, h5py.File(path, "w"), 0
+        self.raw = _Guarded(path, "w+")
+        mesh, self.file, self.count = model.mesh, h5py.File(self.raw, "w"), 0
         self.file.attrs["format"] = 1
         fixed = {"mode": modes, "points": mesh.points, "node_id": mesh.node_ids}
         by_element = {"cells": mesh.cells, "cell_type": mesh.kinds, "element_id": mesh.element_ids}
@@ -32,6 +62,9 @@ class ShapeStore:
             (self.count, 0, 0, 0), shapes.astype("f8", order="C", copy=False).data
         )
         self.count += 1
+        self.raw.check()
 
     def close(self) -> None:
-        self.file.close()
+        with self.raw:
+            self.file.close()
+        self.raw.check()

@@ -1,13 +1,15 @@
 """The main job's statistics: from a simulation to its result."""
 
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib.metadata import version
 from platform import python_version
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from eft_fe_plugin.core.eft import EftDetector
-from eft_fe_plugin.core.errors import DataError
+from eft_fe_plugin.core.errors import NothingToTest
 from eft_fe_plugin.core.observations import unit_shapes
 from eft_fe_plugin.results.result import (
     Band,
@@ -18,24 +20,25 @@ from eft_fe_plugin.results.result import (
     ScenarioResult,
     Scores,
 )
-from eft_fe_plugin.study.detectability import Map, or_none, rates_at
+from eft_fe_plugin.study.detectability import or_none
+from eft_fe_plugin.study.maps import Map
 from eft_fe_plugin.study.marking import Marking
-from eft_fe_plugin.study.measuring import States
 from eft_fe_plugin.study.scenarios import Sweep
-from eft_fe_plugin.study.simulation import Simulation
+from eft_fe_plugin.study.simulation import Simulation, in_words_of, named_as_in
+from eft_fe_plugin.study.states import States
 from eft_fe_plugin.study.trials import Rates, Trials
-from fe_models import InputError
 from fe_models.pairing import Array
+from fe_models.threads import one_blas_thread
 
 NOISE_STEPS = (-10, 0, 10)  # dB from the study's own
+OTHER_EFFORT = 0.25  # the other levels only show the trend
+MOST_NOTES = 8
 
 
 def assess(simulation: Simulation) -> Result:
-    try:
-        with threadpool_limits(1 if simulation.states.shapes[0].size < 300 else None):
-            return _assess(simulation)
-    except DataError as error:
-        raise InputError(f"{simulation.study.source}: {error}") from None
+    is_small = simulation.states.shapes[0].size < 300  # BLAS threads would then only wait for each other
+    with named_as_in(simulation.study, simulation.modes), one_blas_thread() if is_small else nullcontext():
+        return _assess(simulation)
 
 
 def signatures(simulation: Simulation) -> States:
@@ -81,7 +84,7 @@ def _assess(simulation: Simulation) -> Result:
         fits=len(trials.detectors),
         noise_levels=[level[0] for level in levels if level],
         sensors=study.sensors,
-        notes=[*simulation.notes, *(note for note in trials.detectors[0].notes if "baselines" not in note)],
+        notes=[*simulation.notes, *_fit_notes(simulation, trials)],
         listed=len(study.listed),
         scenarios=list(map(ScenarioResult.model_validate, rows)),
         detectability=_detectability(sweep, swept) if sweep and swept else None,
@@ -95,6 +98,22 @@ def _assess(simulation: Simulation) -> Result:
     return result
 
 
+def _fit_notes(simulation: Simulation, trials: Trials) -> list[str]:
+    """What a tenth or more of the fits say of the modes. Near a border, fits on real baselines differ too."""
+    counts = Counter(
+        note for detector in trials.detectors for note in detector.notes if "baselines" not in note
+    )
+    shares = {note: count / len(trials.detectors) for note, count in counts.most_common()}
+    notes = [
+        in_words_of(simulation.study, simulation.modes, note)
+        + f", in {share:.0%} of the fits" * (share < 0.9)
+        for note, share in shares.items()
+        if share >= 0.1
+    ]
+    more = [f"and {len(notes) - MOST_NOTES} more notes on clusters and unseen modes"]
+    return notes if len(notes) <= MOST_NOTES else notes[:MOST_NOTES] + more
+
+
 Level = tuple[NoiseLevel, Rates, Map | None]
 
 
@@ -103,13 +122,10 @@ def _level(simulation: Simulation, trials: Trials) -> Level:
     sweep, alarms, swept = simulation.study.sweep, trials.false_alarms(), None
     if sweep is not None and sweep.draws is None:
         swept = Map.of(trials, simulation.swept, sweep.losses, sweep.weights())
-    if (
-        swept is None or trials.spec.detector.method != "eft"
-    ):  # the other tests do not treat all changes alike
-        rates = trials.rates(simulation.states[1:])
-    else:
         listed = trials.rates(simulation.states[1 : 1 + len(simulation.study.listed)])
-        rates = Rates(*np.hstack([listed, rates_at(swept.power, swept.centrality.T.ravel())]))
+        rates = Rates(*(np.append(own, mapped.T) for own, mapped in zip(listed, swept.rates)))
+    else:
+        rates = trials.rates(simulation.states[1:])
     level = NoiseLevel(
         snr_db=trials.instrument.snr_db,
         false_alarm_rate=alarms.rate[0],
@@ -121,8 +137,8 @@ def _level(simulation: Simulation, trials: Trials) -> Level:
 
 def _other_level(simulation: Simulation, decibels: float) -> Level | None:
     try:
-        return _level(simulation, trials_of(simulation, decibels))
-    except DataError:  # the sensors see nothing above that much noise
+        return _level(simulation, replace(trials_of(simulation, decibels), effort=OTHER_EFFORT))
+    except NothingToTest:  # the sensors see nothing above that much noise
         return None
 
 

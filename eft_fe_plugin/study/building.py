@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from eft_fe_plugin.study.schema import BeamTable, PlyTable, ShellTable, Spec
-from fe_models import BeamSection, InputError, Material, Mesh, Model, Ply, Profile, ShellSection, profile
+from fe_models import BeamSection, InputError, Material, Model, Ply, Profile, ShellSection, profile
 from fe_models.errors import unknown
 from fe_models.io import read_mesh
 from fe_models.mapdl.archive import is_archive, read_archive
@@ -77,13 +77,9 @@ def _with_nodes(model: Model, spec: Spec) -> Model:
     sets = {node.name: rows[[i]] for i, node in enumerate(spec.nodes)}
     if len(sets) < count or sets.keys() & {*old.node_sets, *old.element_sets}:
         raise InputError("nodes: each name must be new, and not that of a set in the mesh")
-    mesh: Mesh = replace(
-        old,
-        points=np.vstack([old.points, [node.at for node in spec.nodes]]),
-        node_ids=np.append(old.node_ids, old.node_ids.max() + 1 + np.arange(count)),
-        node_sets={**old.node_sets, **sets, POINTS: np.append(old.node_sets.get(POINTS, rows[:0]), rows)},
-    )
-    return replace(model, mesh=mesh, fixed=np.pad(model.fixed, ((0, count), (0, 0))))
+    model = model.with_nodes([node.at for node in spec.nodes])
+    sets[POINTS] = np.append(old.node_sets.get(POINTS, rows[:0]), rows)
+    return replace(model, mesh=replace(model.mesh, node_sets={**old.node_sets, **sets}))
 
 
 def _material(name: str | None, materials: Mapping[str, Material]) -> Material:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eft_fe_plugin.study.mixing import CLOSE
 from eft_fe_plugin.study.schema import Band
 from fe_models import Baseline, InputError
 from fe_models.errors import listing
 from fe_models.pairing import Array, clusters
 from fe_models.solver import MAX_MODES, Solver
+
+FEW_NEIGHBOURS = 4  # or as many as there are measured modes; the farther ones of a dense spectrum add little
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,45 @@ class Chosen:
     modes: Array
     notes: tuple[str, ...] = ()
 
+    @property
+    def solved(self) -> Array:
+        """The measured modes, and then the unmeasured ones that lie close enough to mix with them."""
+        logs = np.log(self.baseline.frequencies)
+        gaps = np.abs(logs[:, None] - logs[self.modes]).min(1)
+        close = np.setdiff1d(np.flatnonzero(gaps < CLOSE), self.modes)
+        nearest = close[np.argsort(gaps[close], kind="stable")[: max(FEW_NEIGHBOURS, len(self.modes))]]
+        return np.append(self.modes, np.setdiff1d(whole_clusters(self.baseline, nearest), self.modes))
+
+
+def whole_clusters(baseline: Baseline, modes: Array) -> Array:
+    """These modes, and all that repeat one of them. No test can identify one such mode without the others."""
+    groups = [group for group in clusters(baseline.frequencies) if np.isin(group, modes).any()]
+    return np.concatenate([modes[:0], *groups])
+
+
+def cluster_notes(asked: Array, taken: Array) -> list[str]:
+    added = np.setdiff1d(taken, asked)
+    if not len(added):
+        return []
+    return [f"added the {listing('mode', added + 1)}, so as not to cut a cluster of repeated modes"]
+
 
 def choose_modes(solver: Solver, wanted: int | tuple[int, ...] | Band | None) -> Chosen:
-    """Solve more modes until the choice is settled. A list is taken as it is; the rest take whole clusters."""
+    """Solve more modes until the choice, and the close neighbours of its modes, are settled."""
     count = max(wanted) + 2 if isinstance(wanted, tuple) else wanted + 2 if isinstance(wanted, int) else 6
     while True:
         baseline = solver.baseline(count := min(count, MAX_MODES))
         found = len(baseline.frequencies)
-        modes, settled = _among(baseline, wanted)
-        if not isinstance(wanted, tuple):
-            groups = [group for group in clusters(baseline.frequencies) if np.isin(group, modes).any()]
-            modes = np.concatenate([modes[:0], *groups])
-            settled = settled and found - 1 not in modes
+        asked, settled = _among(baseline, wanted)
+        modes = whole_clusters(baseline, asked)
+        if settled and len(modes):
+            settled = found - 1 not in Chosen(baseline, modes).solved
         if settled or found < count or count == MAX_MODES or (wanted is None and count >= 96):
             break
         count *= 2
     if wanted is None and not len(modes):
         return Chosen(baseline, np.arange(min(3, found)), ("every mode found is local; the lowest are used",))
-    if not len(modes) or modes.max() >= found:
+    if not len(modes) or (isinstance(wanted, tuple) and asked.max() >= found):
         lowest, highest = baseline.frequencies[[0, -1]]
         raise InputError(
             f"measurement.modes: no such modes among the {found} from {lowest:.4g} to {highest:.4g} Hz"
@@ -46,8 +70,7 @@ def choose_modes(solver: Solver, wanted: int | tuple[int, ...] | Band | None) ->
         notes.append(
             f"skipped the local {listing('mode', skipped + 1)}; list them in measurement.modes to use them"
         )
-    if isinstance(wanted, int | None) and len(modes) > (wanted or 3):
-        notes.append(f"{len(modes)} modes are used, so as not to cut a cluster of repeated modes")
+    notes += cluster_notes(asked, modes)
     if len(local := modes[baseline.is_local[modes]]):
         notes.append(f"a test may not identify the local {listing('mode', local + 1)}; see eft-fe modes")
     if isinstance(wanted, int) and len(modes) < wanted:

@@ -1,33 +1,33 @@
 """From the size of a change to its chance of detection, and to the smallest loss that is detected."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from eft_fe_plugin.results.result import DETECTED, Coverage, PowerCurve
-from eft_fe_plugin.study.measuring import States
+from eft_fe_plugin.results.result import PowerCurve
+from eft_fe_plugin.study.mixing import Aligned
 from eft_fe_plugin.study.trials import Rates, Trials
 from fe_models.pairing import Array
 
 
-def power_curve(trials: Trials, states: States, centrality: Array) -> PowerCurve:
+def power_curve(trials: Trials, states: Aligned, centrality: Array) -> PowerCurve:
     """Calibrate on the real detector: scale the simulated changes to a range of sizes, and count alarms."""
-    intact, rng = trials.instrument.intact, trials.rng(3)
-    targets = np.append(0, np.geomspace(0.5, 3000, 24) * max(1, np.sqrt(intact.shapes.size / 100)))
+    intact, rng = trials.instrument.healthy, trials.rng(3)
+    targets = np.append(0, np.geomspace(0.5, 3000, 24) * max(1, np.sqrt(trials.instrument.noise.size / 100)))
     logs = np.log(np.maximum(centrality, 1e-12))
     nearest = np.array(
         [np.argsort(np.abs(logs - np.log(target + 1e-12)))[: max(8, len(logs) // 10)] for target in targets]
     )
-    blends, sizes = [], []
+    blends = []
     for _ in trials.detectors:
         rows = nearest[np.arange(len(targets)), rng.integers(nearest.shape[1], size=len(targets))]
-        scale, part = np.sqrt(targets / np.exp(logs[rows]))[:, None], states[rows]
-        hertz = intact.frequencies * np.exp(
-            np.clip(scale * np.log(part.frequencies / intact.frequencies), -1, 1)
+        scale = np.sqrt(targets / np.exp(logs[rows]))
+        blend = intact.plus(states.rows(rows).plus(intact, -1.0), scale)
+        # A uniform loss changes no shape, so it is scaled up without end, and its frequencies must stay finite.
+        log_frequencies = np.clip(
+            blend.log_frequencies, intact.log_frequencies - 1, intact.log_frequencies + 1
         )
-        shapes = intact.shapes + scale[..., None] * (part.shapes - intact.shapes)
-        blends.append(States(hertz, shapes, intact.rms + 0 * part.rms, part.mac))
-        sizes.append(trials.centrality(blends[-1]))
+        coupling, rms = np.clip(blend.coupling, -1, 1), intact.rms + 0 * blend.rms
+        blends.append(Aligned(blend.shapes, log_frequencies, coupling, rms))
+    sizes = [trials.centrality(blend) for blend in blends[:15]]  # enough for a median
     reached = np.maximum.accumulate(np.median(sizes, axis=0)) + 1e-9 * np.arange(len(targets))
     rate, low, high = (np.maximum.accumulate(values).tolist() for values in trials.rates(blends, purpose=4))
     return PowerCurve(centrality=reached.tolist(), rate=rate, low=low, high=high)
@@ -44,11 +44,15 @@ def rates_at(power: PowerCurve, centrality: Array) -> Rates:
     return Rates(read(power.rate), read(power.low), read(power.high))
 
 
-def needed(power: PowerCurve, bound: int = 0) -> float:
-    """The non-centrality at which the rate (``bound`` 0) or its lower bound (1) reaches 90%."""
-    trial = np.linspace(0, np.sqrt(power.centrality[-1]), 20_000) ** 2
-    enough = rates_at(power, trial)[bound] >= DETECTED
-    return float(trial[enough.argmax()]) if enough.any() else 1e30
+def centrality_for(power: PowerCurve, rates: Array | float, bound: int = 0) -> Array:
+    """The non-centralities at which the curve (``bound`` 0) or its lower bound (1) reaches these rates."""
+    from scipy.special import ndtri
+
+    curve, wanted = (
+        ndtri(np.clip(values, 1e-9, 1 - 1e-9)) for values in ((power.rate, power.low)[bound], rates)
+    )
+    lengths = np.interp(wanted, curve + 1e-9 * np.arange(len(curve)), np.sqrt(power.centrality))
+    return np.asarray(np.maximum(lengths**2, 1e-6))
 
 
 def log_odds(losses: Array | tuple[float, ...]) -> Array:
@@ -85,34 +89,3 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> Array:
     order = np.argsort(values, axis=-1)
     at = np.minimum((weights[order].cumsum(-1) < share - 1e-6).sum(-1, keepdims=True), len(weights) - 1)
     return np.take_along_axis(values, np.take_along_axis(order, at, -1), -1)[..., 0]
-
-
-@dataclass(frozen=True)
-class Map:
-    """``centrality`` (losses, places) of a sweep, and the curve that turns it into rates."""
-
-    losses: tuple[float, ...]
-    weights: Array
-    centrality: Array
-    power: PowerCurve
-
-    @classmethod
-    def of(cls, trials: Trials, swept: States, losses: tuple[float, ...], weights: Array) -> "Map":
-        centrality = trials.centrality(swept)
-        return cls(
-            losses, weights, centrality.reshape(-1, len(losses)).T, power_curve(trials, swept, centrality)
-        )
-
-    def odds(self, bound: int = 0) -> Array:
-        return smallest_log_odds(self.centrality, self.losses, max(needed(self.power, bound), 1e-6))
-
-    def smallest(self, bound: int = 0) -> Array:
-        return loss_of(self.odds(bound), self.losses)
-
-    def coverage(self) -> Coverage:
-        odds = self.odds()
-        median, most = (
-            or_none(loss_of(weighted_quantile(odds, self.weights, q), self.losses)) for q in (0.5, 0.9)
-        )
-        blind = float(self.weights @ np.isnan(loss_of(odds, self.losses)))
-        return Coverage(median_loss=median, loss_on_90_percent=most, detectable_share=max(1 - blind, 0))

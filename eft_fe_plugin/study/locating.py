@@ -24,6 +24,7 @@ class Locator:
         self.left_out = np.zeros(detector.modes, bool) if left_out is None else left_out
         self.weights = self.sweep.weights()
         self.instrument = simulation.instrument()
+        self.swept = self.instrument.groups.aligned(simulation.swept)
         centres = self.sweep.centres
         self.neighbours = np.tile(np.arange(len(centres))[:, None], 8)
         lines = np.array([self.sweep.model.mesh.is_line[place.rows].all() for place in self.sweep.places])
@@ -41,9 +42,7 @@ class Locator:
         observed = replace(observed, shapes=observed.shapes + gaps[:, None], frequencies=hertz)
         pattern = np.isnan(observed.shapes).tobytes() + observed.covariates.tobytes()
         if self._signatures is None or self._signatures[0] != pattern:
-            changes = np.concatenate(
-                list(shifts(self.detector, self.instrument, self.simulation.swept, observed))
-            )
+            changes = np.concatenate(list(shifts(self.detector, self.instrument, self.swept, observed)))
             self._signatures = pattern, changes.reshape(len(self.weights), len(self.sweep.losses), -1)
         residual = self.detector.whiten(observed)[0][0]
         found = localise(

@@ -10,8 +10,9 @@ from eft_fe_plugin.core.eft import EftDetector
 from eft_fe_plugin.core.observations import Observations
 from eft_fe_plugin.results.drawing import Verdict, detection_array, legend_of, make_grid
 from eft_fe_plugin.results.records import Location
-from eft_fe_plugin.study.detectability import Map, or_none, rates_at
+from eft_fe_plugin.study.detectability import or_none
 from eft_fe_plugin.study.locating import Locator
+from eft_fe_plugin.study.maps import Map
 from eft_fe_plugin.study.scenarios import Sweep
 from eft_fe_plugin.study.simulation import Simulation
 from eft_fe_plugin.study.trials import Trials
@@ -38,7 +39,7 @@ def map_arrays(sweep: Sweep, swept: Map, snr_db: float) -> tuple[dict[str, Array
     smallest, inside = swept.smallest(), sweep.owners >= 0
     arrays = {"swept": inside.astype(np.int8), "smallest_detectable_loss": sweep.on_elements(smallest)}
     arrays["blind_spot"] = (inside & np.isnan(arrays["smallest_detectable_loss"])).astype(np.int8)
-    for loss, rates in zip(sweep.losses, rates_at(swept.power, swept.centrality).rate):
+    for loss, rates in zip(sweep.losses, swept.rates.rate):
         arrays[detection_array(loss)] = sweep.on_elements(rates)
     springs = [
         (sweep.centres[i].tolist(), or_none(smallest[i])) for i, p in enumerate(sweep.places) if p.spring

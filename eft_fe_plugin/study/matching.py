@@ -87,7 +87,8 @@ class Match:
         study = self.study.mapped().changed(
             measurement={"modes": (self.modes + 1).tolist(), "noise_from": None}
         )
-        return study.simulate().of_modes(np.argsort(np.argsort(self.modes)))
+        simulation = study.simulate()
+        return simulation.of_modes(np.searchsorted(simulation.modes, self.modes))
 
     def signatures(self) -> Observations:
         states, gaps = signatures(self.simulation), np.where(self.poor, np.nan, 0)

@@ -155,7 +155,7 @@ class Sweep:
             return np.full(len(self.places), 1 / len(self.places))
         mesh = self.model.mesh
         cover = np.bincount(np.concatenate([place.rows for place in self.places]), minlength=len(mesh.cells))
-        share = mesh.weights * by_element / np.maximum(cover, 1)
+        share = self.model.weights * by_element / np.maximum(cover, 1)
         weights = np.array([share[place.rows].sum() for place in self.places])
         if not weights.any():
             raise InputError("every swept element has a weight of zero")

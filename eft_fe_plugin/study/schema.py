@@ -196,6 +196,10 @@ class DetectorTable(Table):
     use_frequencies: bool = False
     directed: bool = False
 
+    @property
+    def given_alpha(self) -> float | None:
+        return self.alpha if "alpha" in self.model_fields_set else None
+
 
 class Variability(Table):
     young: Scatter = 0.0

@@ -1,14 +1,13 @@
 """Solving many scenarios: on threads or on a Dask cluster, and with a journal from which a rerun resumes."""
 
 import logging
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from eft_fe_plugin.results.outputs import atomic
 from eft_fe_plugin.results.packing import fingerprint
 from fe_models import Modes, Probes, Scenario
 from fe_models.pairing import Array
-from fe_models.solver import Solver, threaded
+from fe_models.solver import Solver
+from fe_models.threads import streamed
 
 log = logging.getLogger("eft_fe_plugin")
 Solve = Callable[[list[Scenario]], list[Modes]]
@@ -43,11 +43,13 @@ class Runner:
     progress: Callable[[int, int], None] = lambda done, total: None
     _used: set[str] = field(default_factory=set, init=False)
 
-    def solve(
+    @contextmanager
+    def solving(
         self, solver: Solver, scenarios: Iterable[Scenario], count: int, modes: Array, probes: Probes
-    ) -> Generator[Modes, None, None]:
-        """Yield the modes of ``count`` scenarios in turn."""
+    ) -> Iterator[Iterator[Modes]]:
+        """The modes of ``count`` scenarios in turn, for the length of a block."""
         if not count:
+            yield iter(())
             return
         if forecast := solver.forecast(count):
             log.warning(forecast)
@@ -55,13 +57,18 @@ class Runner:
         setup = self.journal and fingerprint(
             [version("eft-fe-plugin"), solver.identity, solver.model, modes, probes]
         )
-        done = 0
-        self.progress(done, count)
+        self.progress(0, count)
         with self._engine(solver, modes, probes) as (solve, workers):
             work = partial(self._journalled, solve, setup) if setup else solve
-            for solved in threaded(work, solver.chunks(scenarios, probes), workers):
-                self.progress(done := done + len(solved), count)
-                yield from solved
+            with streamed(work, solver.chunks(scenarios, probes), workers) as chunks:
+                yield self._reported(chunks, count)
+
+    def _reported(self, chunks: Iterator[list[Modes]], count: int) -> Iterator[Modes]:
+        done = 0
+        for solved in chunks:
+            done += len(solved)
+            self.progress(done, count)
+            yield from solved
 
     @contextmanager
     def _engine(self, solver: Solver, modes: Array, probes: Probes) -> Iterator[tuple[Solve, int | None]]:
@@ -77,13 +84,12 @@ class Runner:
         assert self.journal is not None
         path = self.journal / f"{fingerprint([setup, chunk])}.npz"
         self._used.add(path.name)
-        try:
-            with np.load(path) as stored:
-                return [Modes(*row) for row in zip(*stored.values())]
-        except (FileNotFoundError, BadZipFile, EOFError):
-            solved = solve(chunk)
+        if len(kept := _read_entry(path)) == len(chunk):
+            return kept
+        solved = solve(chunk)
+        columns = zip(*(vars(found).values() for found in solved))
         with atomic(path) as scratch:
-            np.savez(scratch, *stacked(solved))
+            np.savez(scratch, *(np.array(column) for column in columns if column[0] is not None))
         return solved
 
     def tidy(self, keep: bool = True) -> None:
@@ -93,6 +99,10 @@ class Runner:
                 path.unlink()
 
 
-def stacked(solved: Iterable[Modes]) -> list[Array]:
-    """The frequencies, shapes, RMS and MAC of many scenarios, each with a first axis of scenarios."""
-    return [np.array(column) for column in zip(*((m.frequencies, m.shapes, m.rms, m.mac) for m in solved))]
+def _read_entry(path: Path) -> list[Modes]:
+    """Nothing if the entry is absent or damaged, as after a power cut. Its scenarios are then solved again."""
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return [Modes(*row) for row in zip(*stored.values(), strict=True)]
+    except Exception:  # NumPy and zipfile raise a dozen kinds for damaged files
+        return []

@@ -85,7 +85,9 @@ class Study:
         if isinstance(study, Study):
             return study
         return (
-            cls.from_file(study) if Path(study).is_file() or Path(study).suffix else cls.builtin(str(study))
+            cls.from_file(study)
+            if (str(study) not in MESHES and _is_path(Path(study))) or Path(study).is_file()
+            else cls.builtin(str(study))
         )
 
     @classmethod
@@ -200,10 +202,14 @@ class Study:
 
     def run(self, **options: Any) -> "Result":
         """Solve, measure and detect. Nothing is written. ``options`` are those of `Runner`."""
-        from eft_fe_plugin.study.assessment import assess
+        from eft_fe_plugin.study.simulation import Simulation
 
-        return assess(self.simulate(**options))
+        return Simulation.of(self, Runner(**options), assessed=True).assess()
 
 
 def _path(folder: Path, name: str) -> Path:
     return folder / name.replace("\\", "/")
+
+
+def _is_path(name: Path) -> bool:
+    return name.exists() or bool(name.suffix) or len(name.parts) > 1

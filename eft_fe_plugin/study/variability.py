@@ -7,7 +7,7 @@ import numpy as np
 from eft_fe_plugin.study.schema import Variability
 from fe_models import AddedMass, InputError, Model, Scenario, Selector, SpringLoss, StiffnessLoss
 from fe_models.damage import Damage, DensityChange
-from fe_models.patches import equal_parts
+from fe_models.patches import equal_parts, own_coordinates
 
 
 def varied_scenarios(model: Model, table: Variability) -> list[Scenario]:
@@ -17,7 +17,8 @@ def varied_scenarios(model: Model, table: Variability) -> list[Scenario]:
 def _changes(model: Model, table: Variability) -> Iterator[Damage]:
     mesh = model.mesh
     if isinstance(table.regions, int):
-        parts = equal_parts(mesh.centroids, mesh.weights, np.flatnonzero(model.present), table.regions)
+        places = own_coordinates(model, mesh.centroids)
+        parts = equal_parts(places, model.weights, np.flatnonzero(model.present), table.regions)
         regions = [Selector(ids=tuple(mesh.element_ids[rows].tolist())) for rows in parts]
     else:
         regions = [region.selector for region in table.regions]

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
+from eft_fe_plugin.results.drawing import write_grid
 from eft_fe_plugin.views.pictures import rendering
 from eft_fe_plugin.views.viewer import viewer_data
 
@@ -45,7 +46,7 @@ def write_report(folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts
     if grid is None:
         parts = _parts(page := make(), None)
     else:
-        grid.save(folder / vtu)
+        write_grid(grid, folder / vtu)
         with rendering(folder / vtu):
             parts = _parts(page := make(), grid)
     found = [path for name in page.pictures if (path := folder / name).exists()]

@@ -1,6 +1,7 @@
 """PNG pictures of a VTU file. They are rendered in a process of their own, as VTK crashes without OpenGL."""
 
 import logging
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -33,6 +34,8 @@ def rendering(vtu: Path) -> Iterator[None]:
             process.kill()
             raise
         said = process.communicate()[1].decode(errors="replace").strip()
+    if refused := re.search(r"^\w*Error: \[Errno (\d+)\] (.*)\Z", said, re.M):
+        raise OSError(int(refused[1]), refused[2])
     if process.returncode:
         failed = "Traceback" in said and "GL" not in said.splitlines()[-1]
         logging.getLogger("eft_fe_plugin").warning(

@@ -1,5 +1,6 @@
 """Scenes in PyVista."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
             **LIGHT,
         )
     _text(plotter, scene.title, (0.02, 0.935), 15, DAMAGE if scene.alarm else INK, "title")
-    _text(plotter, scene.caption, (0.02, 0.895), 10, SUPPORT, "caption")
+    for i, line in enumerate(textwrap.wrap(scene.caption, 130, max_lines=2)):
+        _text(plotter, line, (0.02, 0.895 - 0.032 * i), 10, SUPPORT, "caption" + " more" * i)
     for i, (label, colour) in enumerate(scene.legend.items()):
         _text(plotter, "\u25a0", (0.02, 0.025 + 0.04 * i), 13, colour, f"swatch {i}")
         _text(plotter, label, (0.045, 0.029 + 0.04 * i), 10, INK, f"key {i}")

@@ -1,15 +1,19 @@
 """Damage as a change of a few element matrices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from fe_models.builtin.assembly import Block, batches, connection_blocks, element_block
+from fe_models.builtin.restating import Restated
 from fe_models.damage import Scenario, SpringLoss, StiffnessLoss
 from fe_models.errors import InputError
 from fe_models.model import Model
 from fe_models.pairing import Array
+
+# The attributes of a model in which `_difference` can find a change.
+COMPARED = {"sections", "section_index", "stiffness_factor", "mass_factor", "hinges", "springs", "masses"}
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Changes:
         kept: (families, severities) about the least share of the intact stiffness that any motion keeps.
         scaled: (families,) whether the blocks are a part of the intact stiffness, and nothing else changes.
         single: (families,) whether the change only scales the stiffness of one element.
-        exact: (families,) whether it takes parts away, so that it must be solved in full.
+        exact: (families,) whether it changes more than matrices, so that it must be solved in full.
     """
 
     blocks: list[tuple[Array, Block]]
@@ -42,8 +46,9 @@ class Changes:
         ]
 
 
-def find_changes(model: Model, families: Sequence[Sequence[Scenario]]) -> Changes:
+def find_changes(restated: Restated, families: Sequence[Sequence[Scenario]]) -> Changes:
     """Compare each family of scenarios with the intact model."""
+    model = restated.source
     scales = np.ones((len(families), max(map(len, families))))
     kept, (single, exact) = scales.copy(), np.zeros((2, len(families)), bool)
     blocks: list[tuple[Array, Block]] = []
@@ -59,41 +64,55 @@ def find_changes(model: Model, families: Sequence[Sequence[Scenario]]) -> Change
                     scaled[i] = damage.elements.elements(model.mesh, model.present)
                 except InputError as error:
                     raise InputError(f"scenario {first.name!r}: {error}") from None
-                single[i] = len(scaled[i]) == 1
+                springs = restated.joints.springs_in(scaled[i])
+                parts = list(connection_blocks(restated.model.mesh, springs, ()))
+                blocks += [(np.full(len(block.nodes), i), block) for block in parts]
+                single[i] = len(scaled[i]) == 1 and not springs
                 continue
             assert isinstance(damage, SpringLoss)
             first = Scenario(first.name, [SpringLoss(damage.spring, -1.0, damage.directions)])
         damaged = first.apply(model)
-        exact[i] = _takes_parts_away(model, damaged)
+        exact[i] = not _changes_matrices_only(model, damaged)
         if not exact[i]:
-            parts, least = _difference(model, damaged)
+            parts, least = _difference(restated.model, restated.like(damaged))
             blocks += [(np.full(len(block.nodes), i), block) for block in parts]
             kept[i] = np.minimum(kept[i], least)
     if scaled:
         owner = np.repeat(list(scaled), [len(rows) for rows in scaled.values()])
         rows = np.concatenate(list(scaled.values()))
         for part in batches(model.mesh, rows):
-            nodes, stiffness, mass = element_block(model, rows[part])
+            nodes, stiffness, mass = element_block(restated.model, rows[part])
             blocks.append((owner[part], Block(nodes, stiffness, np.broadcast_to(0.0, mass.shape))))
     return Changes(
         blocks, scales, kept, np.array([not isinstance(f[0].family, int) for f in families]), single, exact
     )
 
 
-def _takes_parts_away(model: Model, damaged: Model) -> bool:
-    """Also true for mass on a node outside the elements, which may not be among the unknowns."""
-    slack = any(
-        (b.stiffness[a.stiffness > 0] == 0).any()
+def _changes_matrices_only(model: Model, damaged: Model) -> bool:
+    """Whether `_difference` sees all of the change, and the unknowns stay as they are.
+
+    It goes by a list of what is known to be seen, so a new attribute of models is solved in full.
+    """
+    others = (field.name for field in fields(model) if field.name not in COMPARED)
+    if any(getattr(model, name) is not getattr(damaged, name) for name in others):
+        return False
+    if len(model.springs) != len(damaged.springs) or damaged.masses[: len(model.masses)] != model.masses:
+        return False
+    same_springs = all(
+        a is b or (a.acts_as(b) and ((a.stiffness > 0) == (b.stiffness > 0)).all())
         for a, b in zip(model.springs, damaged.springs)
-        if a is not b
     )
-    stray = any(not model.node_weights[point.node] for point in damaged.masses[len(model.masses) :])
-    return (
-        slack
-        or stray
-        or len(damaged.links) < len(model.links)
-        or bool((model.present != damaged.present).any())
+    # A node outside the elements may not be among the unknowns, and an inertia may need a joint.
+    plain_masses = all(
+        model.node_weights[point.node] and not point.inertia.any()
+        for point in damaged.masses[len(model.masses) :]
     )
+    trusses = [
+        np.array([getattr(s, "truss", False) for s in m.sections] + [True])[m.section_index]
+        for m in (model, damaged)
+    ]
+    same_elements = (model.present == damaged.present).all() and (trusses[0] == trusses[1]).all()
+    return bool(same_springs and plain_masses and same_elements)
 
 
 def _difference(model: Model, damaged: Model) -> tuple[list[Block], float]:

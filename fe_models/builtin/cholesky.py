@@ -1,7 +1,7 @@
 """Multifrontal Cholesky factorisation on dense LAPACK blocks, with a selected inverse.
 
 It is ours because sweeps need entries of the inverse and fast solves for many loads at once, which no
-permissively licensed wheel offers. METIS supplies the ordering.
+permissively licensed wheel offers.
 """
 
 from collections import defaultdict
@@ -11,14 +11,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pymetis
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from fe_models.builtin.assembly import Sparse
+from fe_models.builtin.ordering import minimum_degree, nested_dissection
 from fe_models.pairing import Array
 
 SMALL_FRONT = 54  # fronts are merged up to this many unknowns: below it, call overhead outweighs fill
+HEAVY_FACTOR = (
+    2e6  # multiplications per vertex, from which nested dissection may save more time than it takes
+)
 
 
 class Front(NamedTuple):
@@ -38,9 +41,21 @@ def plan(graph: Sparse, sizes: Array) -> tuple[Array, list[Front]]:
     """
     graph = sparse.csr_array(graph - sparse.diags_array(graph.diagonal()))
     graph.eliminate_zeros()
-    order = np.arange(len(sizes))
-    if graph.nnz:
-        order = np.array(pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))[0])
+    quick = _fronts(graph, sizes, minimum_degree(graph))
+    if multiplications(quick[1]) < HEAVY_FACTOR * len(sizes):
+        return quick
+    dissected = _fronts(graph, sizes, nested_dissection(graph))
+    return dissected if multiplications(dissected[1]) < multiplications(quick[1]) else quick
+
+
+def multiplications(fronts: list[Front]) -> float:
+    """The work of the factorisation: that of each dense front, less that of the border which it leaves."""
+    widths = np.array([len(front.unknowns) for front in fronts], float)
+    borders = widths - [front.stop - front.start for front in fronts]
+    return float((widths**3 - borders**3).sum() / 3)
+
+
+def _fronts(graph: Sparse, sizes: Array, order: Array) -> tuple[Array, list[Front]]:
     groups, parents = _amalgamate(_elimination_tree(graph[order][:, order]), sizes[order].tolist())
     order = order[np.concatenate(groups)]
     graph, sizes = graph[order][:, order], sizes[order]

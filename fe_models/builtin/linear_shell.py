@@ -41,7 +41,7 @@ def linear_shell_matrices(model: Model, rows: Array) -> tuple[Array, Array]:
         # One stiff constraint per element carries a beam's or a flange's moment into the membrane.
         mean = (strains[:, :, 8, :24] * weights[..., None]).sum(1)
         stiffness += (
-            (shell.membrane_shear(model, rows) / mesh.sizes[rows])[:, None, None]
+            (model.gather(rows, "membrane_shear") / mesh.sizes[rows])[:, None, None]
             * mean[:, None]
             * mean[..., None]
         )

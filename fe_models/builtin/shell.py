@@ -22,12 +22,9 @@ def section_matrix(model: Model, rows: Array, frames: Array, area: Array) -> Arr
     matrix[..., :8, :8] = section
     bending = model.gather(rows, "bending")
     rigidity = (bending[:, 0, 0] + bending[:, 1, 1]) / 2
-    matrix[..., 8, 8] = np.minimum(DRILLING * rigidity / area, 0.01 * membrane_shear(model, rows))[:, None]
+    shear = model.gather(rows, "membrane_shear")
+    matrix[..., 8, 8] = np.minimum(DRILLING * rigidity / area, 0.01 * shear)[:, None]
     return matrix
-
-
-def membrane_shear(model: Model, rows: Array) -> Array:
-    return model.gather(rows, "abd")[:, 2, 2]
 
 
 def tangent_frames(along: Array, normal: Array) -> Array:

@@ -1,6 +1,7 @@
 """A model assembled, constrained and factored once."""
 
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -9,33 +10,59 @@ from scipy.sparse.csgraph import connected_components
 
 from fe_models.builtin.assembly import Sparse, assemble, batches, connection_blocks, element_block
 from fe_models.builtin.cholesky import Cholesky, Front, plan
+from fe_models.builtin.restating import Restated
+from fe_models.builtin.rounding import Contrast, strain_energy
 from fe_models.connections import DOFS, eliminate
 from fe_models.errors import InputError
 from fe_models.mesh import rigid_transfer
 from fe_models.model import Model
 from fe_models.pairing import Array
-from fe_models.solver import threaded
+from fe_models.threads import streamed
 
 SINGULAR = 2e-15  # energy, relative to the diagonal's, below which a motion meets only rounding
+SUSPECT = 1e-11  # the same, below which rounding may matter, and is measured
+ROUNDING = 2e-3  # the largest error of an energy that is accepted; a frequency's is half of it
+
+
+class _Singular(Exception):
+    """The stiffness does not hold ``motion`` (unknowns,) above the rounding."""
+
+    def __init__(self, motion: Array) -> None:
+        self.motion = motion
 
 
 class Structure:
     """Vectors here have six entries per node; supports and links are hidden inside `deflect`.
 
     Attributes:
+        model: the restated one, whose nodes are the user's and then a few more.
         mass: sparse, on all degrees of freedom.
         expand: sparse map from the unknowns, in elimination order, to all degrees of freedom.
         rigid: (dofs, rigid modes), mass-normalised.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, restated: Restated) -> None:
+        self.restated = restated
+        try:
+            self._build(restated.model)
+        except _Singular:
+            raise self._diagnosis() from None
+
+    def _diagnosis(self) -> InputError:
+        """A mechanism stays one if every part is made equally stiff. Otherwise the contrast is at fault."""
+        contrast = Contrast(self.model)
+        try:
+            self._build(contrast.levelled(), measure_rounding=False)
+        except _Singular as singular:
+            return self._mechanism(singular.motion)
+        return InputError(contrast.explanation())
+
+    def _build(self, model: Model, measure_rounding: bool = True) -> None:
         self.model, mesh = model, model.mesh
         rows = np.flatnonzero(model.present)
-        blocks = threaded(lambda part: element_block(model, rows[part]), batches(mesh, rows))
         connections = connection_blocks(mesh, model.springs, model.masses)
-        stiffness, self.mass, self.graph = assemble(
-            (b for part in (blocks, connections) for b in part), len(mesh.points)
-        )
+        with streamed(lambda part: element_block(model, rows[part]), batches(mesh, rows)) as blocks:
+            stiffness, self.mass, self.graph = assemble(chain(blocks, connections), len(mesh.points))
         if not self.mass.nnz:
             raise InputError("the model has no mass; give the materials a density")
         self.solved = eliminate(mesh, model.links, model.fixed)
@@ -44,30 +71,35 @@ class Structure:
         idle = self._idle_rotations(reduced, expand, dofs)
         rigid = self._rigid_motions(stiffness.diagonal() > 0, expand, dofs, idle)
         if idle.nnz:
-            reduced = sparse.csr_array(reduced + idle * np.median(reduced.diagonal()[idle.diagonal() > 0]))
+            idle = sparse.csr_array(idle * np.median(reduced.diagonal()[idle.diagonal() > 0]))
+            reduced = sparse.csr_array(reduced + idle)
         del stiffness
 
         order, fronts = self._order(reduced, expand, dofs)
         self.expand, self.dofs = sparse.csr_array(expand[:, order]), dofs[order]
         self.reduce = sparse.csr_array(self.expand.T)
         reduced, rigid = reduced[order][:, order], rigid[order]
+        added = idle[order][:, order]  # stiffness that is no part of the structure
         diagonal = reduced.diagonal()
         if (diagonal <= 0).any():
-            raise self._mechanism((diagonal <= 0).astype(float))
+            raise _Singular((diagonal <= 0).astype(float))
         if rigid.shape[1]:  # a statically determinate support makes a free structure factorable
             held = qr((rigid * np.sqrt(diagonal)[:, None]).T, pivoting=True, mode="r")[1][: rigid.shape[1]]
-            reduced = sparse.csr_array(
-                reduced + sparse.csr_array((diagonal[held], (held, held)), shape=reduced.shape)
-            )
+            support = sparse.csr_array((diagonal[held], (held, held)), shape=reduced.shape)
+            reduced, added = sparse.csr_array(reduced + support), added + support
         self.diagonal = reduced.diagonal()
         try:
             self.factor = Cholesky(reduced, fronts)
         except np.linalg.LinAlgError:
             self.factor = Cholesky(sparse.csr_array(reduced + sparse.diags_array(1e-11 * diagonal)), fronts)
-            raise self._mechanism(self._softest(diagonal)[0]) from None
+            raise _Singular(self._softest(diagonal)[0]) from None
         motion, energy = self._softest(diagonal)
         if energy < SINGULAR:
-            raise self._mechanism(motion)
+            raise _Singular(motion)
+        if energy < SUSPECT and measure_rounding:
+            true = strain_energy(model, (self.expand @ motion).reshape(-1, 6)) + motion @ (added @ motion)
+            if abs(true / (energy * motion**2 @ diagonal) - 1) > ROUNDING:
+                raise _Singular(motion)
         self.rigid = self.expand @ rigid
         inertia, axes = np.linalg.eigh(self.rigid.T @ (self.mass @ self.rigid))
         massive = inertia > 1e-14 * inertia.max(initial=0)
@@ -77,10 +109,20 @@ class Structure:
         """Displacements (dofs, cases) under static loads. A free structure needs loads in balance."""
         return np.asarray(self.expand @ self.factor.solve(self.reduce @ loads))
 
+    @property
+    def own_dofs(self) -> int:
+        """The degrees of freedom of the user's nodes, which come first."""
+        return self.restated.source.fixed.size
+
+    def inertia_forces(self, motions: Array) -> Array:
+        """The mass times ``motions`` (dofs, cases), on the user's degrees of freedom alone."""
+        forces = (self.mass @ motions).reshape(len(self.model.mesh.points), -1)
+        return self.restated.gathered(forces).reshape(self.own_dofs, -1)
+
     def check_still_held(self, intact: "Structure") -> None:
         """Damage must not set free a motion that the intact structure's supports held."""
         if self.rigid.shape[1] > intact.rigid.shape[1]:
-            overlap = intact.rigid.T @ (self.mass @ self.rigid)
+            overlap = intact.inertia_forces(intact.rigid).T @ self.rigid[: self.own_dofs]
             motion = self.rigid @ np.linalg.eigh(overlap.T @ overlap)[1][:, 0]
             raise self._mechanism(motion[self.dofs])
 
@@ -169,6 +211,7 @@ class Structure:
         for nodes in parts:
             motions = np.zeros((len(mesh.points), 6, 6))
             motions[nodes] = rigid_transfer(mesh.points[nodes] - mesh.points[nodes].mean(0)) * scale
+            motions[self.restated.is_extension] = 0
             unknowns = motions.reshape(-1, 6)[dofs]
             allowed = (expand @ unknowns).reshape(motions.shape)
             breach = [((allowed - motions) / scale[:, None]).reshape(-1, 6)[in_elements], np.zeros((6, 6))]
@@ -180,8 +223,9 @@ class Structure:
             basis, sizes, _ = np.linalg.svd(free / scale[dofs % 6, None], full_matrices=False)
             rigid: Array = basis[:, sizes > 1e-7] * scale[dofs % 6, None]
             if rigid.size and len(parts) > 1:
+                loose = np.unique(self.restated.origin[nodes])
                 raise InputError(
-                    f"a loose part: {mesh.name_nodes(nodes)} not joined to the rest and not fully supported; "
+                    f"a loose part: {mesh.name_nodes(loose)} not joined to the rest and not fully supported; "
                     "merge its nodes with the structure's, link it or support it"
                 )
         return rigid
@@ -214,6 +258,7 @@ class Structure:
     def _mechanism(self, motion: Array) -> InputError:
         mesh = self.model.mesh
         travel = np.abs(self.expand @ motion).reshape(-1, 6) * np.repeat([1, 1e-3 * mesh.span], 3)
+        travel = travel[: self.own_dofs // 6]
         nodes = np.argsort(-travel.max(1), kind="stable")[: (travel.max(1) > 0.3 * travel.max()).sum()]
         return InputError(
             f"a mechanism: {mesh.name_nodes(nodes)} can move freely, mostly in {DOFS[travel[nodes[0]].argmax()]}; "

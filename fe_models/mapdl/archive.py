@@ -62,10 +62,20 @@ class Archive:
                 raise InputError(
                     f"an element's type, nodes or constants are not all defined ({error})"
                 ) from None
-        counts = (
+        unsupported, ignored = (
             tuple(f"{n} {name}" for name, n in found.items()) for found in (self._unsupported, self._ignored)
         )
-        self.model = replace(model, source=Source(path, hashlib.sha256(text.encode()).hexdigest(), *counts))
+        source = Source(
+            path,
+            hashlib.sha256(text.encode()).hexdigest(),
+            unsupported,
+            ignored,
+            springs=len(model.springs),
+            masses=len(model.masses),
+            links=len(model.links),
+            supports=tuple(np.flatnonzero(model.fixed[:, 3:].any(1)).tolist()),
+        )
+        self.model = replace(model, source=source)
 
     @cached_property
     def mesh(self) -> Mesh:

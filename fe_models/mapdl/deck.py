@@ -12,6 +12,7 @@ from fe_models.checks import check_model
 from fe_models.connections import nodes_in
 from fe_models.damage import Scenario
 from fe_models.errors import InputError, SolverError
+from fe_models.joints import Joints
 from fe_models.laminates import ShellSection
 from fe_models.mapdl.apdl import label, write
 from fe_models.mapdl.archive import Archive
@@ -94,6 +95,7 @@ class Decks:
         self.first_element = max(*self.known.elements, 0, int(model.mesh.element_ids.max())) + margin + 1
         if "CYCLIC" in self.known.unfollowed:
             raise InputError("cyclic symmetry is not solved, as damage breaks it; model the whole ring")
+        self.joints = Joints(model, self.first_node)
 
     def deck(self, scenario: Scenario) -> Deck:
         damaged = scenario.apply(self.model)
@@ -104,13 +106,14 @@ class Decks:
 
     def _deck(self, name: str, damaged: Model) -> Deck:
         base = self.archive.model if self.archive else Model.on(damaged.mesh)
-        if any(not any(link.name == other.name for other in damaged.links) for link in base.links):
-            raise InputError("a link of an archive cannot be removed on MAPDL; state it in the study instead")
+        self._refuse_unwritten(base, damaged)
+        joined = self.joints.of(damaged).model
         springs, masses, links = (
-            getattr(damaged, part)[len(getattr(base, part)) :] for part in ("springs", "masses", "links")
+            getattr(joined, part)[len(getattr(base, part)) :] for part in ("springs", "masses", "links")
         )
+        first_node = max(self.first_node, int(joined.mesh.node_ids.max()) + 1)
         model = lowered(
-            replace(damaged, springs=springs, masses=masses, links=links), self.first_node, self.first_element
+            replace(joined, springs=springs, masses=masses, links=links), first_node, self.first_element
         )
         mesh, old = model.mesh, len(base.present)
         writer = Writer(
@@ -148,6 +151,25 @@ class Decks:
             reports,
         )
 
+    def _refuse_unwritten(self, base: Model, damaged: Model) -> None:
+        """A deck adds to an archive, and changes its elements and the stiffnesses of its springs, but no more."""
+        if self.archive is None:
+            return
+        given = self.model  # it has the archive's parts first
+        kept = {
+            "link": damaged.links[: len(base.links)] == given.links[: len(base.links)],
+            "mass": damaged.masses[: len(base.masses)] == given.masses[: len(base.masses)],
+            "spring": len(damaged.springs) >= len(base.springs)
+            and all(a.acts_as(b) for a, b in zip(base.springs, damaged.springs)),
+            "support": not (base.fixed & ~damaged.fixed[: len(base.fixed)]).any(),
+            "node": np.array_equal(base.mesh.points, damaged.mesh.points[: len(base.fixed)]),
+        }
+        for part, is_kept in kept.items():
+            if not is_kept:
+                raise InputError(
+                    f"a {part} of an archive cannot be moved or removed on MAPDL; state it in the study instead"
+                )
+
     def _refuse_rotated(self, model: Model, supports: Array) -> None:
         touched = set(nodes_in(model.springs, model.links).tolist())
         touched |= set(np.flatnonzero(supports.any(1) & ~model.fixed.all(1)).tolist())
@@ -169,7 +191,7 @@ class Decks:
             factors = float(damaged.stiffness_factor[row]), float(damaged.mass_factor[row])
             if (key := (*record[:4], damaged.section_index[row], *factors)) not in numbers:
                 try:
-                    same = damaged.section_index[row] == base.section_index[row]
+                    same = damaged.section(row) == base.section(row)
                     numbers[key] = (
                         writer.weakened(self.known, record, *factors)
                         if same

@@ -74,12 +74,15 @@ class FromResults(Solver):
         overlaps = before @ after.T
         chosen = follow(overlaps, intact.frequencies[modes])
         own = overlaps[np.arange(len(modes)), chosen]
-        shapes = shapes[chosen] * np.where(own < 0, -1, 1)[:, None, None]
+        signs = np.where(own < 0, -1, 1)
+        shapes, overlaps = shapes[chosen] * signs[:, None, None], (overlaps[:, chosen] * signs).T
+        mac = subspace_mac(overlaps.T, intact.frequencies[modes])
         return Modes(
             found.frequencies[chosen],
             probes.read(shapes),
-            rms_translation(damaged, shapes),
-            subspace_mac(overlaps[:, chosen], intact.frequencies[modes]),
+            rms_translation(self.model.remains_in(damaged), shapes),
+            mac,
+            overlaps,
         )
 
 

@@ -75,10 +75,23 @@ def designs(snr_db):
 def maps():
     for snr_db in 60, 40:
         for study in designs(snr_db):
-            error, true, _ = studies.map_against_brute_force(study, 120)
+            error, true, _ = studies.map_against_counts(study, 400)
             print(
                 f"{study.title}, {snr_db} dB: map within {100 * error:.1f} points; smallest losses detected {true.min():.1%} to {true.max():.1%}"
             )
+
+
+def uneven():
+    plates = [studies.wandering_plate(*case) for case in ((0.05, 6), (0.02, 4))]
+    plates.append(studies.wandering_plate(0.03, 12, sweep={"kind": "thickness"}))
+    fine = studies.wandering_plate(0.05, 6, 40, 24, sweep={"patch": {"share": 0.02, "overlap": 15}})
+    close = [studies.nearly_square(gap) for gap in (0, 0.005, 0.012, 0.02, 0.08)]
+    for study in *plates, fine, *close:
+        error, true, result = studies.map_against_counts(study, 1000, every=7 if study is fine else 1)
+        print(
+            f"{study.title}, {len(study.sweep.places)} places: map within {100 * error:.1f} points; smallest losses detected {true.min():.1%} to {true.max():.1%}; "
+            f"false alarms {result.false_alarm_rate:.2%}; median loss {result.detectability.coverage.median_loss:.0%}"
+        )
 
 
 def localisation():
@@ -111,5 +124,5 @@ def placement():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for part in sys.argv[1:] or ("alarms", "power", "maps", "localisation", "placement"):
+        for part in sys.argv[1:] or ("alarms", "power", "maps", "uneven", "localisation", "placement"):
             globals()[part]()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from eft_fe_plugin.core import eft, features, normality, process, published, tail
 from eft_fe_plugin.core.detector import Detector, Verdicts
-from eft_fe_plugin.results.outputs import atomic, check_format, check_writable
+from eft_fe_plugin.results.outputs import check_format, check_writable, write_arrays
 from eft_fe_plugin.results.packing import pack, unpack
 from fe_models.errors import InputError
 from fe_models.pairing import Array
@@ -64,8 +64,7 @@ def save_detector(detector: Detector | SavedDetector, path: str | Path) -> None:
     header: dict[str, Any] = {
         HEADER: np.array(json.dumps({"format": FORMAT, "content": pack(saved, arrays)}))
     }
-    with atomic(Path(path)) as scratch, scratch.open("wb") as file:
-        np.savez(file, *arrays, **header)
+    write_arrays(Path(path), {f"arr_{i}": array for i, array in enumerate(arrays)} | header)
 
 
 def load_detector(path: str | Path) -> SavedDetector:
@@ -101,5 +100,6 @@ def _try_out(saved: SavedDetector) -> None:
             detector.deviations(observed),
             detector.frequency_deviations(observed),
         )
-    if any(np.isnan(values).any() for values in results):
-        raise ValueError("the detector holds values that are not numbers")
+    sizes = [(1,), (1,), shapes.shape, shapes.shape[:2]]
+    if [values.shape for values in results] != sizes or any(np.isnan(values).any() for values in results):
+        raise ValueError("the detector's arrays do not fit together")

@@ -60,7 +60,7 @@ class Folder:
         free = shutil.disk_usage(self.path).free
         if size > free:
             raise InputError(
-                f"{self.path}: {what} needs {size / 1e9:.3g} GB of disk, but {free / 1e9:.3g} GB are free; "
+                f"{self.path}: {what} needs {size / 1e6:,.1f} MB of disk, but {free / 1e6:,.1f} MB are free; "
                 "make room, or choose another folder"
             )
 

@@ -1,10 +1,12 @@
 """Writing a file whole or not at all."""
 
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from errno import EACCES, EDQUOT, EFBIG, ENOSPC, EPERM, EROFS
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from fe_models.errors import InputError
@@ -73,3 +75,13 @@ def atomic(path: Path) -> Iterator[Path]:
             replace(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """A NumPy archive, whole or not at all. It is packed in memory, as NumPy leaves a file open if the disk fills."""
+    import numpy as np
+
+    packed = io.BytesIO()
+    np.savez(packed, **arrays)
+    with atomic(path) as scratch:
+        scratch.write_bytes(packed.getbuffer())

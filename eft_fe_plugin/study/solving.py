@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eft_fe_plugin.results.outputs import atomic
+from eft_fe_plugin.results.outputs import write_arrays
 from eft_fe_plugin.results.packing import fingerprint
 from fe_models import Modes, Probes, Scenario
 from fe_models.pairing import Array
@@ -87,9 +87,8 @@ class Runner:
         if len(kept := _read_entry(path)) == len(chunk):
             return kept
         solved = solve(chunk)
-        columns = zip(*(vars(found).values() for found in solved))
-        with atomic(path) as scratch:
-            np.savez(scratch, *(np.array(column) for column in columns if column[0] is not None))
+        known = [name for name, value in vars(solved[0]).items() if value is not None]
+        write_arrays(path, {name: np.array([getattr(found, name) for found in solved]) for name in known})
         return solved
 
     def tidy(self, keep: bool = True) -> None:

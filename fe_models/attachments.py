@@ -1,7 +1,9 @@
 """The shell nodes at which something else may turn the shell about its normal, and how wide it is there."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,24 @@ from fe_models.sections import BeamSection
 # beam, its radius is this share of the square root of its sheet's area.
 SIZELESS = 0.05
 ABOUT_NORMAL = 0.05  # the least cosine between a rotation's axis and a normal, for it to count as drilling
+# Clamped nodes that lie closer together than this many such radii hold less firmly, by their forces alone,
+# than one of them does with a joint.
+SMALL_CLAMP = 3.0
+
+
+class Turned(NamedTuple):
+    """A shell node that something other than a beam turns.
+
+    Attributes:
+        by: "spring", "link", "inertia" or "support".
+        strength: the stiffness or the inertia, which tells parts of one seam from slight things beside them.
+        others: the nodes at the other end.
+    """
+
+    node: int
+    by: str
+    strength: float = 1.0
+    others: tuple[int, ...] = ()
 
 
 def attachments(model: Model, imported: bool = False) -> dict[int, float]:
@@ -40,7 +60,6 @@ class _Search:
         bends = [isinstance(section, BeamSection) and not section.truss for section in model.sections]
         self.beams = np.array([*bends, False])[model.section_index]
         self.beams_at: Any = self.mesh.incidence(self.beams)
-        self._sheets: Array | None = None
 
     def radii(self) -> dict[int, float]:
         found: dict[int, float] = {}
@@ -48,14 +67,41 @@ class _Search:
             for node, row in self._leaving_beams():
                 found[node] = max(found.get(node, 0.0), self._beam_radius(row, node))
         sizeless = []
-        for node, others in self._connections():
-            rows = [row for other in others for row in _row(self.beams_at, other)]
-            if rows:
-                found[node] = max(found.get(node, 0.0), *(self._beam_radius(row, node) for row in rows))
+        for turned in self._connections():
+            radii = [self._beam_radius(row, turned.node) for row in self._beams_behind(turned)]
+            if radii:
+                found[turned.node] = max(found.get(turned.node, 0.0), *radii)
             else:
-                sizeless.append(node)
-        found = self._default_radii(np.setdiff1d(sizeless, list(found)).astype(int)) | found
+                sizeless.append(turned)
+        on_beams = set(found)
+        for turned, radius in self._default_radii(sizeless):
+            # A clamp holds the shell itself, whatever beam may stand on it.
+            if turned.by == "support" or turned.node not in on_beams:
+                found[turned.node] = max(found.get(turned.node, 0.0), radius)
         return dict(sorted(found.items()))
+
+    def _beams_behind(self, turned: Turned) -> list[int]:
+        """The beams at the other end, also beyond nodes that only join one link or spring to the next."""
+        reached, waiting = set(turned.others), list(turned.others)
+        while waiting:
+            node = waiting.pop()
+            if not self.on_shell[node] and not len(_row(self.beams_at, node)):
+                beyond = self.connected[node] - reached - {turned.node}
+                reached |= beyond
+                waiting += beyond
+        return [row for node in reached for row in _row(self.beams_at, node)]
+
+    @cached_property
+    def connected(self) -> dict[int, set[int]]:
+        """For each node off the shells, the nodes that share a spring or a link with it."""
+        groups = [set(spring.nodes) for spring in self.model.springs]
+        groups += [{dof // 6 for terms in link.equations for dof in terms} for link in self.model.links]
+        found: dict[int, set[int]] = defaultdict(set)
+        for group in groups:
+            for node in group:
+                if not self.on_shell[node]:
+                    found[node] |= group
+        return found
 
     def _leaving_beams(self) -> Iterator[tuple[int, int]]:
         """The node and the element. A stiffener that runs along the shell passes its moments on as forces."""
@@ -67,8 +113,8 @@ class _Search:
             leaves = self.on_shell[nodes] & ~along
             yield from zip(nodes[leaves].tolist(), rows[leaves].tolist())
 
-    def _connections(self) -> Iterator[tuple[int, list[int]]]:
-        """Each shell node that a spring, a link, an inertia or a support turns, with the nodes at its other end."""
+    def _connections(self) -> Iterator[Turned]:
+        """Each shell node that a spring, a link, an inertia or a support turns."""
         source = self.model.source
         for spring in self._mine(self.model.springs, source.springs if source else 0):
             yield from self._turned_by_spring(spring)
@@ -76,24 +122,27 @@ class _Search:
             yield from self._turned_by_link(link)
         for point in self._mine(self.model.masses, source.masses if source else 0):
             if point.inertia.any() and self._drills(point.node, point.inertia / np.abs(point.inertia).max()):
-                yield point.node, []
+                yield Turned(point.node, "inertia", float(np.abs(point.inertia).max()))
         for node in self._lone_supports():
             if self.imported == (source is not None and node in source.supports):
-                yield node, []
+                yield Turned(node, "support")
 
     def _mine(self, parts: tuple[Any, ...], imported: int) -> tuple[Any, ...]:
         return parts[:imported] if self.imported else parts[imported:]
 
-    def _turned_by_spring(self, spring: Spring) -> Iterator[tuple[int, list[int]]]:
+    def _turned_by_spring(self, spring: Spring) -> Iterator[Turned]:
         if not self.on_shell[list(spring.nodes)].any():
             return
         stretches = spring.stretch(self.mesh)[spring.stiffness > 0].reshape(-1, len(spring.nodes), 6)
         for end, node in enumerate(spring.nodes):
             turning = stretches[:, end, 3:]
             if self._drills(node, unit(turning[np.abs(turning).max(1) > 1e-9 * min(self.mesh.span, 1)])):
-                yield node, [other for other in spring.nodes if other != node]
+                strength = float(spring.stiffness[spring.stiffness > 0] @ (turning**2).sum(1))
+                yield Turned(
+                    node, "spring", strength, tuple(other for other in spring.nodes if other != node)
+                )
 
-    def _turned_by_link(self, link: Link) -> Iterator[tuple[int, list[int]]]:
+    def _turned_by_link(self, link: Link) -> Iterator[Turned]:
         """A link that holds two places of one sheet passes its moments on as forces."""
         dofs = np.unique([dof for equation in link.equations for dof in equation]).astype(int)
         nodes, held = np.unique(dofs // 6), np.unique(dofs[dofs % 6 < 3] // 6)
@@ -101,7 +150,7 @@ class _Search:
         for node in np.unique(dofs[dofs % 6 >= 3] // 6).tolist():
             turning = np.eye(3)[np.isin(6 * node + 3 + np.arange(3), dofs)]
             if self._drills(node, turning) and not (node in held and self._has_lever(node, held)):
-                yield node, nodes[nodes != node].tolist()
+                yield Turned(node, "link", others=tuple(nodes[nodes != node].tolist()))
 
     def _has_lever(self, node: int, held: Array) -> bool:
         arms = self.mesh.points[held[self.sheets[held] == self.sheets[node]]] - self.mesh.points[node]
@@ -111,13 +160,40 @@ class _Search:
         return bool((levers[apart] > 0.5).any())  # within 60 degrees of the plane
 
     def _lone_supports(self) -> list[int]:
-        """Nodes that are clamped alone. Along an edge, or with every node, the translations do the holding."""
-        clamped = self.model.fixed[:, 3:] & self.on_shell[:, None]
-        if not clamped.any():
-            return []
-        in_element = self.shells_at.T @ clamped.astype(float)
-        alone = clamped & (self.shells_at @ (in_element > 1).astype(float) == 0)
-        return [n for n in np.flatnonzero(alone.any(1)).tolist() if self._drills(n, np.eye(3)[alone[n]])]
+        """One node of each small clamp. Along an edge, or over an area, the translations do the holding."""
+        from scipy.sparse.csgraph import connected_components
+
+        found = set()
+        for axis in range(3):
+            clamped = np.flatnonzero(self.model.fixed[:, 3 + axis] & self.on_shell)
+            cells = self.shells_at[clamped]
+            if not (np.abs(self.normals[cells.indices, axis]) > ABOUT_NORMAL).any():
+                continue
+            labels = connected_components(cells @ cells.T, directed=False)[1]
+            for group in np.split(clamped[np.argsort(labels)], np.cumsum(np.bincount(labels))[:-1]):
+                if len(group) == 1 or self._is_small_clamp(group):
+                    off_centre = np.linalg.norm(
+                        self.mesh.points[group] - self.mesh.points[group].mean(0), axis=1
+                    )
+                    node = int(group[np.lexsort([off_centre, -self.model.fixed[group].sum(1)])[0]])
+                    if self._drills(node, np.eye(3)[[axis]]):
+                        found.add(node)
+        return sorted(found)
+
+    def _is_small_clamp(self, nodes: Array) -> bool:
+        """Whether a few clamped nodes in a row stand for a point of a wider sheet."""
+        points = self.mesh.points[nodes]
+        start = points[np.linalg.norm(points - points[0], axis=1).argmax()]
+        chord = points[np.linalg.norm(points - start, axis=1).argmax()] - start
+        length, reach = np.linalg.norm(chord), SMALL_CLAMP * self.sizeless_radii[nodes[0]]
+        if length > reach:
+            return False
+        clamped_in_cell = self.shells_at[nodes].sum(axis=0)
+        rows = np.flatnonzero(clamped_in_cell)
+        if (clamped_in_cell[rows] == (self.mesh.cells[rows] >= 0).sum(1)).any():
+            return False  # it covers whole elements, and so has the size that it was meshed with
+        around = self.mesh.points[self.mesh.nodes_of(rows)]
+        return bool(np.ptp(around @ unit(chord)) > 1.1 * length)  # or else it is the end of a strip or a tube
 
     def _drills(self, node: int, axes: Array) -> bool:
         """Whether any of the unit ``axes`` (n, 3) has a part along the normal of a shell at the node."""
@@ -134,29 +210,39 @@ class _Search:
         widths = np.linalg.norm(np.cross((corners[:, None] - corners)[..., None, :], normals), axis=-1)
         return float(widths.max(axis=(0, 1)).mean() / 2)
 
-    @property
+    @cached_property
     def sheets(self) -> Array:
         """(nodes,) a label that is shared by nodes which shells connect."""
-        if self._sheets is None:
-            from scipy.sparse.csgraph import connected_components
+        from scipy.sparse.csgraph import connected_components
 
-            self._sheets = connected_components(self.shells_at @ self.shells_at.T, directed=False)[1]
-        return self._sheets
+        return np.asarray(connected_components(self.shells_at @ self.shells_at.T, directed=False)[1])
 
-    def _default_radii(self, nodes: Array) -> dict[int, float]:
-        """Along a seam, each reaches only half way to the next."""
-        if not len(nodes):
-            return {}
+    @cached_property
+    def sizeless_radii(self) -> Array:
+        """(nodes,) the radius of an attachment that stands alone."""
+        areas = np.bincount(self.sheets, self.mesh.lumped(self.mesh.sizes * self.model.where(ShellSection)))
+        return np.asarray(SIZELESS * np.sqrt(areas[self.sheets]))
+
+    def _default_radii(self, sizeless: list[Turned]) -> Iterator[tuple[Turned, float]]:
+        """Along a seam, each reaches only half way to the next of its kind that is about as strong, or stronger."""
+        if not sizeless:
+            return
         from scipy.spatial import KDTree
 
-        areas = np.bincount(self.sheets, self.mesh.lumped(self.mesh.sizes * self.model.where(ShellSection)))
-        radii = SIZELESS * np.sqrt(areas[self.sheets[nodes]])
-        for sheet in np.unique(self.sheets[nodes]):
-            mine = self.sheets[nodes] == sheet
-            points = self.mesh.points[nodes[mine]]
-            gaps = KDTree(points).query(points, k=2)[0][:, 1]
-            radii[mine] = np.clip(gaps / 2, radii[mine] / 10, radii[mine])
-        return dict(zip(nodes.tolist(), radii.tolist()))
+        seams = defaultdict(list)
+        for turned in sizeless:
+            seams[turned.by, self.sheets[turned.node]].append(turned)
+        for seam in seams.values():
+            nodes = np.array([turned.node for turned in seam])
+            decades = np.floor(np.log10([turned.strength for turned in seam]))
+            gaps = np.empty(len(seam))
+            for decade in np.unique(decades):
+                sharing = KDTree(self.mesh.points[np.unique(nodes[decades >= decade - 1])])
+                gaps[decades == decade] = sharing.query(self.mesh.points[nodes[decades == decade]], k=2)[0][
+                    :, 1
+                ]
+            alone = self.sizeless_radii[nodes]
+            yield from zip(seam, np.clip(gaps / 2, alone / 10, alone).tolist())
 
 
 def _row(incidence: Any, node: int) -> Array:

@@ -88,7 +88,8 @@ def _check_normals(model: Model) -> None:
         upright = np.unique(section[(sheet == label) & ~flipped & sided[section]])
         own = model.sections[index]
         assert isinstance(own, ShellSection)
-        if index in upright or not all(own.mirrors(cast(ShellSection, model.sections[i])) for i in upright):
+        mirrored = [i != index and own.mirrors(cast(ShellSection, model.sections[i])) for i in upright]
+        if not mirrored or not all(mirrored):
             faulty |= (sheet == label) & (section == index) & flipped
     clashing = pairs.clash & one_section & (flipped[pairs.first] == flipped[pairs.second])
     faulty[pairs.first[clashing]] = True  # a sheet with a twist in it has no flipped part

@@ -188,7 +188,8 @@ class _Shells:
         sides = np.sign(self.normals[touching] @ self.normals[touching[0]])
         normal = unit(sides @ self.normals[touching])
         angle = min(sum(_angle_at(self.mesh, row, node) for row in touching), 2 * np.pi)
-        real_area = angle * radius**2 / 2
+        # What meets a corner is taken to lie against the shell with its whole width, as it would at an edge.
+        real_area = max(angle, np.pi) * radius**2 / 2
         rows = self._grown(node, touching, normal, MESHED_AREAS * real_area)
         border, along = _circulation(self.mesh, rows, np.sign(self.normals[rows] @ normal))
         area = np.cross(self.mesh.points[border] - self.mesh.points[node], along).sum(0) / 2

@@ -127,6 +127,44 @@ def test_damage_at_a_joint_is_reanalysed_as_it_is_solved(cells):
     assert 0.3 < torn.frequencies[0] / solver.baseline(1).frequencies[0] < 1
 
 
+@pytest.mark.parametrize("cells", [8, 24])
+def test_slight_things_beside_a_clamp_do_not_soften_it(cells):
+    def clamped(*parts):
+        model = shells(join(plate(SIDE, SIDE, cells, cells), *parts), 0.002)
+        if parts:
+            model = model.with_beams(ALL, BeamSection(profile("circle", 0.0005), STEEL))
+        return model.with_support(ALL, IN_PLANE).with_support(Selector(x=0.2, y=0.2, z=0.0))
+
+    alone, beside = lowest(clamped()), Selector(near=(0.2 + SIDE / cells, 0.2, 0))
+    assert lowest(clamped().with_mass(beside, 0, (1e-12,) * 3)) == pytest.approx(alone, rel=1e-3)
+    assert lowest(clamped(line((0.2, 0.2, 0), (0.2, 0.2, 0.005), 1))) == pytest.approx(alone, rel=1e-3)
+    assert lowest(clamped().with_support(beside, ["rz"])) >= alone
+    assert lowest(clamped().with_support(beside)) >= alone
+
+
+def test_the_clamped_end_of_a_narrow_strip_is_no_joint():
+    assert not Joints(shells(join(plate(1, 0.005, 40, 1)), 0.002).with_support(ROOT)).radii
+
+
+def test_an_arm_keeps_its_size_through_a_chain_of_springs():
+    arm = BeamSection(profile("rectangle", 0.1, 0.02), STEEL)
+    model = shells(join(plate(SIDE, SIDE, 8, 8), line((0.401, 0.2, 0), (0.9, 0.2, 0), 10)), 0.002)
+    model = model.with_beams(ALL, arm, (0, 1, 0))
+    edge, end, rigid = Selector(x=0.4, y=0.2), Selector(x=0.401), dict.fromkeys(DOFS, 1e14)
+    chained = model.with_nodes([(0.4005, 0.2, 0)])
+    middle = Selector(ids=(int(chained.mesh.node_ids[-1]),))
+    chained = chained.with_spring("a", edge, rigid, middle).with_spring("b", middle, rigid, end)
+    found = [
+        lowest(joined.with_support(ROOT).with_support(ALL, IN_PLANE))
+        for joined in (model.with_spring("a", edge, rigid, end), chained)
+    ]
+    assert found[1] == pytest.approx(found[0], rel=1e-4)
+
+
+def test_an_arm_at_a_corner_is_as_stiff_as_one_that_is_flush_with_the_edge():
+    assert lowest(arm_as_beam("quad", 16, y=0.0)) == pytest.approx(lowest(arm_in_shells(y=0.01)), rel=0.1)
+
+
 def two_bays(flip, web=True):
     def bay(start, sense):
         return surface(
@@ -146,7 +184,8 @@ def test_normals_that_flip_across_a_web_or_between_blocks_are_refused(web):
     carbon = Material(1.4e11, 0.3, 1550, 9e9, (5e9, 5e9, 3e9))
     thin, thick = ShellSection.uniform(STEEL, 0.004, 0.002), ShellSection.uniform(STEEL, 0.006, 0.003)
     angled = ShellSection((Ply(carbon, 0.002, 30), Ply(carbon, 0.002, 0)))
-    for near, far in (thin, thin), (thin, thick), (angled, angled):
+    plain = ShellSection.uniform(STEEL, 0.004)
+    for near, far in (thin, thin), (thin, thick), (angled, angled), (plain, thick):
         assert frequencies(with_bays(two_bays(False, web), near, far), 1) > 0
         with pytest.raises(InputError, match="normals are flipped"):
             frequencies(with_bays(two_bays(True, web), near, far))

@@ -148,7 +148,10 @@ def estimate_noise(table: ModeTable, intact: States) -> tuple[Array, Array]:
     model, hertz = intact.shapes[0], intact.frequencies[0]
     ascending = np.argsort(np.nan_to_num(features.frequencies), kind="stable")
     if len(typical) < len(model):
-        raise InputError(f"{table.source} has {len(typical)} modes, but the study measures {len(model)}")
+        raise InputError(
+            f"{table.source} has {len(typical)} modes, but the study measures {len(model)}, "
+            "counting any that repeat a listed mode; give a table with all of them"
+        )
     order, mac = pair_modes(model, hertz, unit_shapes(typical)[ascending], features.frequencies[ascending])
     if mac.min() < 0.5:
         raise InputError(

@@ -21,6 +21,7 @@ from eft_fe_plugin.study.trials import Trials
 from eft_fe_plugin.study.variability import varied_scenarios
 from fe_models import Baseline, InputError, Probes
 from fe_models.pairing import Array
+from fe_models.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from eft_fe_plugin.results.result import Result
@@ -78,7 +79,7 @@ def _rehearse(study: Study, chosen: Chosen, numbers: Sequence[int] | None) -> No
     positions = _positions(chosen.baseline, chosen.modes, numbers or (chosen.modes + 1).tolist())
     at_sensors = chosen.baseline.at(chosen.solved, probes_of(study.model, study.sensors))
     intact = States.of([at_sensors], 1, len(chosen.modes), chosen.baseline).of_modes(positions)
-    with named_as_in(study, chosen.modes[positions]):
+    with named_as_in(study, chosen.modes[positions]), one_blas_thread():
         check_detector(study, len(study.sensors), len(positions))
         places = np.array([sensor.at for sensor in study.sensors])
         trials = Trials(study.spec, instrument_of(study, intact, intact[:0]), places)

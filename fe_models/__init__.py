@@ -1,24 +1,26 @@
 """Shell and beam models, their damage, and the solvers that find their modes."""
 
-from fe_models.connections import DOFS
-from fe_models.damage import (
+from fe_models.errors import InputError, SolverError
+from fe_models.model.baseline import Baseline
+from fe_models.model.connections import DOFS
+from fe_models.model.damage import (
     AddedMass,
     Crack,
     Delamination,
     Removal,
-    Scenario,
     SpringLoss,
     StiffnessLoss,
     ThicknessLoss,
 )
-from fe_models.errors import InputError, SolverError
-from fe_models.laminates import Ply, ShellSection
-from fe_models.materials import Material
-from fe_models.mesh import Mesh
-from fe_models.model import Model
-from fe_models.modes import Baseline, Modes, Probes
-from fe_models.sections import BeamSection, Profile, profile
-from fe_models.selectors import ALL, Selector
+from fe_models.model.laminates import Ply, ShellSection
+from fe_models.model.materials import Material
+from fe_models.model.mesh import Mesh
+from fe_models.model.probes import Probes
+from fe_models.model.scenario import Scenario
+from fe_models.model.sections import BeamSection, Profile, profile
+from fe_models.model.selectors import ALL, Selector
+from fe_models.model.structure import Model
+from fe_models.modes import Modes
 
 __all__ = [
     "ALL", "DOFS", "AddedMass", "Baseline", "BeamSection", "Crack", "Delamination", "InputError", "Material", "Mesh",

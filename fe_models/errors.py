@@ -1,6 +1,7 @@
 """The two ways a job fails, and the phrases that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +23,18 @@ def listing(noun: str, items: Iterable[object], most: int = 8) -> str:
 def unknown(noun: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = sorted(known)
-    if close := get_close_matches(name, names, n=1):
+    close = get_close_matches(name, names, n=1)
+    if close:
         return InputError(f"unknown {noun} {name!r}; did you mean {close[0]!r}?")
     return InputError(f"unknown {noun} {name!r}; known: {', '.join(names[:20]) or 'none'}")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put the place before any complaint about the input."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(place):
+            raise
+        raise InputError(f"{place}: {error}") from None

@@ -1,13 +1,12 @@
 """Modal assurance criterion (MAC) and mode pairing, on plain arrays."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from fe_models.arrays import Array
 
 REPEATED = 5e-3  # modes closer than this in frequency mix freely in a test
+# Weights of the two tie-breaks among repeated modes. The smaller still outweighs the solvers' errors.
+BY_DIRECTION, BY_ORDER = 1e-3, 1e-6
 
 
 def mac(first: Array, second: Array) -> Array:
@@ -35,9 +34,13 @@ def _alike(frequencies: Array) -> Array:
 def follow(overlaps: Array, frequencies: Array) -> Array:
     """Pair baseline modes with the columns of their mass-weighted ``overlaps`` (..., modes, columns).
 
-    Repeated modes count by their whole subspace, since their own directions are arbitrary.
+    Repeated modes count by their whole subspace, since their own directions are arbitrary. Within it
+    they go by direction, and where symmetric damage leaves that a tie, in the order of the columns.
     """
-    return pair((_alike(frequencies) + 1e-3 * np.eye(len(frequencies))) @ overlaps**2)
+    alike = _alike(frequencies)
+    likeness = (alike + BY_DIRECTION * np.eye(len(frequencies))) @ overlaps**2
+    rank_in_cluster = np.tril(alike, -1).sum(1)
+    return pair(likeness + BY_ORDER * np.outer(rank_in_cluster, np.arange(overlaps.shape[-1])))
 
 
 def subspace_mac(overlaps: Array, frequencies: Array) -> Array:

@@ -61,7 +61,10 @@ def streamed(
 def threaded(work: Callable[[In], Out], items: Iterable[In], workers: int | None = None) -> Iterator[Out]:
     """The results in order. No thread runs and no limit holds while the caller has one of them in hand."""
     remaining = iter(items)
-    while batch := list(islice(remaining, BATCH * (workers or cores()))):
+    while True:
+        batch = list(islice(remaining, BATCH * (workers or cores())))
+        if not batch:
+            return
         with streamed(work, batch, workers) as results:
             finished = list(results)
         yield from finished

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fe_models.mesh import QUAD8
+from fe_models.model.cells import QUAD8
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

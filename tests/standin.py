@@ -8,8 +8,8 @@ from pathlib import Path
 from ansys.mapdl.core.errors import MapdlExitedError
 from ansys.mapdl.core.mapdl_inprocess import MapdlInProcess
 
-from fe_models.mapdl.database import Database
-from fe_models.mapdl.selection import ATTRIBUTES
+from fe_models.formats.ansys.database import Database
+from fe_models.formats.ansys.selection import ATTRIBUTES
 
 
 def answers(deck):

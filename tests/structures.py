@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fe_models import ALL, BeamSection, Material, Model, Selector, ShellSection, profile
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate, surface
+from fe_models.solvers.bundled import BuiltinSolver
 
 STEEL = Material(200e9, 0.3, 8000)
 CELLS = ["quad", "triangle", "quad8", "triangle6"]

@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 from structures import ROOT, beam, cantilever_plate, shells
-from synthetic import centrality, hotelling_power, rates
+from synthetic import hotelling_power, non_centrality, rates
 
 from eft_fe_plugin import Study, fit_detector
+from eft_fe_plugin.analysis.locator import Locator
 from eft_fe_plugin.core.observations import Observations
-from eft_fe_plugin.study.detectability import weighted_quantile
-from eft_fe_plugin.study.locating import Locator
+from eft_fe_plugin.results.curves import weighted_quantile
+from eft_fe_plugin.simulation.places import Places
 from eft_fe_plugin.study.sensors import probes_of
 from fe_models import Scenario, Selector, StiffnessLoss
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, plate
-from fe_models.patches import around
+from fe_models.model.patches import around
+from fe_models.solvers.bundled import BuiltinSolver
 
 
 def along_z(places, y=0.0):
@@ -50,7 +51,7 @@ def against_hotelling(sensors, hotelling, fits, snr_db=60, kind="gaussian"):
 
     def exact(loss):
         return hotelling_power(
-            centrality(*states_at(study, [one_element(loss)]), sigma), 3 * (sensors - 1), 50
+            non_centrality(*states_at(study, [one_element(loss)]), sigma), 3 * (sensors - 1), 50
         )
 
     loss = optimize.brentq(lambda loss: exact(loss) - hotelling, 0.01, 0.95, xtol=1e-3)
@@ -110,10 +111,15 @@ def map_against_brute_force(study, fits, every=1):
     return error, brute_force(study, at_smallest, fits), result
 
 
+def locator_of(simulation, detector):
+    places = Places.of(simulation.study.sweep)
+    return Locator(detector, simulation.instrument(), simulation.solved.swept, places)
+
+
 def localisation(study, trials, model_error=0.0, seed=0):
     """Coverage and median share of the 90% set, for patches centred anywhere, at twice their smallest loss."""
     rng, simulation, model = np.random.default_rng(seed), study.simulate(), study.model
-    smallest = study.sweep.on_elements(
+    smallest = Places.of(study.sweep).on_elements(
         [p.smallest_detectable_loss or np.nan for p in simulation.assess().detectability.places]
     )
     rows = np.flatnonzero(model.present)
@@ -136,7 +142,7 @@ def localisation(study, trials, model_error=0.0, seed=0):
     sigma, hits, shares = 10 ** (-study.spec.measurement.snr_db / 20), [], []
     for i, (centre, damaged) in enumerate(zip(centres, shapes[1:])):
         if i % 5 == 0:
-            locator = Locator(
+            locator = locator_of(
                 simulation, fit_detector(shapes[0] + sigma * rng.standard_normal((50, *damaged.shape)))
             )
         location, _ = locator.locate(Observations.of([damaged + sigma * rng.standard_normal(damaged.shape)]))

@@ -51,13 +51,13 @@ def rates(shapes, states, baselines, fits, kind="gaussian", tests=300, seed=0, s
     return np.mean(found, axis=0)
 
 
-def hotelling_power(centrality, freedom, baselines, alpha=0.01):
+def hotelling_power(non_centrality, freedom, baselines, alpha=0.01):
     """Power of the exact test, for a shift of this squared length in units of the noise."""
     limit = stats.f.isf(alpha, freedom, baselines - freedom)
-    return stats.ncf.sf(limit, freedom, baselines - freedom, centrality * baselines / (baselines + 1))
+    return stats.ncf.sf(limit, freedom, baselines - freedom, non_centrality * baselines / (baselines + 1))
 
 
-def centrality(shapes, damaged, sigma):
+def non_centrality(shapes, damaged, sigma):
     """The squared change of shape that scaling cannot explain, in units of the noise."""
     unit = shapes / np.linalg.norm(shapes, axis=-1, keepdims=True)
     return (((damaged - unit * (damaged * unit).sum(-1, keepdims=True)) / sigma) ** 2).sum(axis=(-1, -2))

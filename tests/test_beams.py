@@ -6,9 +6,9 @@ from scipy.optimize import brentq
 from structures import ROOT, STEEL, beam, frequencies, rotated
 
 from fe_models import ALL, BeamSection, Crack, Material, Model, Scenario, Selector, ShellSection, profile
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate, surface
-from fe_models.crack import tada_compliance
+from fe_models.model.crack import tada_compliance
+from fe_models.solvers.bundled import BuiltinSolver
 
 PLANAR = ["uy", "rx", "rz"]
 

@@ -9,7 +9,8 @@ from synthetic import measure, rates, sines
 from eft_fe_plugin import DataError, Study, fit_detector, place, run
 from eft_fe_plugin.results.records import Candidate, Location
 from fe_models import InputError
-from fe_models.builtin import BuiltinSolver
+from fe_models.pairing import follow
+from fe_models.solvers.bundled import BuiltinSolver
 
 TRIFLE = [{"name": "trifle", "damage": [{"elements": {"near": [0.3, 0.2, 0]}, "loss": 1e-6}]}]
 
@@ -114,3 +115,9 @@ def test_what_would_stop_the_detector_is_found_before_any_scenario_is_solved(tab
     for job in study.run, lambda: run(study), lambda: place(study, 40):
         with pytest.raises(InputError, match=cause):
             job()
+
+
+@pytest.mark.parametrize("rounding", [-1e-7, 1e-7])
+def test_a_pair_that_splits_on_the_diagonal_comes_in_order_of_frequency(rounding):
+    cosine, sine = np.cos(np.pi / 4 + rounding), np.sin(np.pi / 4 + rounding)
+    assert follow(np.array([[cosine, sine], [-sine, cosine]]), np.array([5.0, 5.0])).tolist() == [0, 1]

@@ -18,8 +18,8 @@ from fe_models import (
     ShellSection,
     profile,
 )  # fmt: skip
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate
+from fe_models.solvers.bundled import BuiltinSolver
 
 LIGHT = Material(200e9, 0.3, 0)
 AXIAL = 200e9 * 1e-4  # of each unit bar
@@ -148,9 +148,7 @@ def test_faulty_meshes_are_named():
             shells(
                 replace(
                     mesh,
-                    cells=np.where(
-                        np.arange(9)[:, None] == 4, mesh.cells[:, [0, 1, 3, 2, 4, 5, 6, 7]], mesh.cells
-                    ),
+                    cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [0, 1, 3, 2]], mesh.cells),
                 ),
                 0.01,
             )
@@ -160,7 +158,7 @@ def test_faulty_meshes_are_named():
 def test_flipped_normals_change_nothing_or_are_named():
     mesh = join(plate(1, 1, 3, 3))
     flipped = replace(
-        mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [3, 2, 1, 0, 4, 5, 6, 7]], mesh.cells)
+        mesh, cells=np.where(np.arange(9)[:, None] == 4, mesh.cells[:, [3, 2, 1, 0]], mesh.cells)
     )
     assert frequencies(shells(flipped, 0.01)) == pytest.approx(frequencies(shells(mesh, 0.01)), rel=1e-8)
     with pytest.raises(InputError, match=r"element 5: the normals are flipped"):

@@ -11,9 +11,8 @@ from eft_fe_plugin import Study, place
 from eft_fe_plugin.core.observations import Observations
 from eft_fe_plugin.placement.library import Library
 from eft_fe_plugin.placement.search import Search
-from eft_fe_plugin.study.assessment import trials_of
-from eft_fe_plugin.study.locating import Locator
-from eft_fe_plugin.study.solving import Runner
+from eft_fe_plugin.simulation.runner import Runner
+from eft_fe_plugin.workflow.assessment import trials_of
 from fe_models import InputError
 
 
@@ -63,7 +62,7 @@ def test_a_change_unlike_any_damage_is_unexplained():
     simulation = studies.with_sensors("beam-pinned", 10).changed(measurement={"fits": 2}).simulate()
     zigzag = simulation.states.shapes[:1] * (1 + 0.05 * (-1) ** np.arange(10))
     assert (
-        not Locator(simulation, trials_of(simulation).detectors[0])
+        not studies.locator_of(simulation, trials_of(simulation.study, simulation.solved).detectors[0])
         .locate(Observations.of(zigzag))[0]
         .explained
     )

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from synthetic import NOISES, measure, rates, sines
 
 from eft_fe_plugin import DataError, Study, fit_detector, load_detector, save_detector
-from eft_fe_plugin.core.evolution import fit_minima, gev_minima
 from eft_fe_plugin.core.monitoring import alarms, false_alarm_probability
 from eft_fe_plugin.core.process import fit_process
+from eft_fe_plugin.core.published.evolution import fit_minima, gev_minima
 
 SHAPES = sines(3, 8)
 BENT = SHAPES + 0.02 * (np.arange(8) == 3)
@@ -68,7 +68,7 @@ def test_gaps_and_gross_errors_among_the_baselines(rng):
     healthy[rng.random(healthy.shape) < 0.02], healthy[:, :, 7] = np.nan, 0
     healthy[11] = measure(SHAPES, rng, 1, sigma=0.1)[0]
     detector = fit_detector(healthy)
-    assert "baselines 12" in " ".join(detector.notes)
+    assert "baseline 12" in " ".join(detector.notes)
     assert "sensor 8 is dead" in " ".join(detector.notes)
     assert detector.check(measure(SHAPES, rng, 2000)).outlier.mean() < 0.04
     assert detector.check(measure(BENT, rng, 50)).outlier.all()

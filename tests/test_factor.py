@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fe_models.builtin import cholesky
-from fe_models.builtin.cholesky import Cholesky, multiplications, plan
-from fe_models.builtin.ordering import minimum_degree, nested_dissection
+from fe_models.linalg import cholesky
+from fe_models.linalg.cholesky import Cholesky, multiplications, plan
+from fe_models.linalg.ordering import minimum_degree, nested_dissection
 
 
 def lattice(*counts):

@@ -29,10 +29,10 @@ from fe_models import (
     ThicknessLoss,
     profile,
 )  # fmt: skip
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate, surface
-from fe_models.connections import DOFS
-from fe_models.joints import Joints
+from fe_models.model.connections import DOFS
+from fe_models.model.joints import Joints
+from fe_models.solvers.bundled import BuiltinSolver
 
 ARM = {"thickness": 0.004, "width": 0.03, "depth": 0.015, "length": 0.4}
 BAR = BeamSection(profile("rectangle", 0.02, 0.02), STEEL)

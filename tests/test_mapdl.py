@@ -39,20 +39,20 @@ from fe_models import (
     StiffnessLoss,
     ThicknessLoss,
 )  # fmt: skip
-from fe_models.builtin import BuiltinSolver
-from fe_models.builtin.lanczos import Lanczos
-from fe_models.builtin.restating import Restated
-from fe_models.builtin.structure import Structure
 from fe_models.catalog.trials import TRIALS
-from fe_models.joints import Joints
-from fe_models.mapdl.apdl import commands
-from fe_models.mapdl.archive import read_archive
-from fe_models.mapdl.database import Database
-from fe_models.mapdl.deck import Decks
-from fe_models.mapdl.elements import axes_of
-from fe_models.mapdl.results import ModalResult, read_result
-from fe_models.mapdl.solvers import FromResults
+from fe_models.elements.diagnosis import factor_model
+from fe_models.elements.restating import Restated
+from fe_models.formats.ansys.apdl import commands
+from fe_models.formats.ansys.archive import read_archive
+from fe_models.formats.ansys.database import Database
+from fe_models.formats.ansys.deck import Decks
+from fe_models.formats.ansys.elements import axes_of
+from fe_models.formats.ansys.results import ModalResult, read_result
+from fe_models.linalg.lanczos import Lanczos
+from fe_models.model.joints import Joints
 from fe_models.pairing import mac
+from fe_models.solvers.bundled import BuiltinSolver
+from fe_models.solvers.result_files import FromResults
 
 HEX = [32.139516, 32.139516, 145.478390, 173.455794, 173.455794, 254.851124]
 SHELL = [111.562994, 1116.620739, 1428.652372, 2820.054415, 4025.388039, 5435.689049]
@@ -60,7 +60,7 @@ SHELL = [111.562994, 1116.620739, 1428.652372, 2820.054415, 4025.388039, 5435.68
 
 def frequencies(model, count=6):
     """Without the checks of a user's model, to which a removed element would be one without a section."""
-    return np.sqrt(Lanczos(Structure(Restated(model))).lowest(count).values[:count]) / (2 * np.pi)
+    return np.sqrt(Lanczos(factor_model(Restated(model))).lowest(count).values[:count]) / (2 * np.pi)
 
 
 def data(name):

@@ -136,9 +136,9 @@ def test_a_detector_holds_a_version_and_no_pickle(tmp_path):
     fit(write_table(tmp_path / "a.csv", measure(SHAPES, np.random.default_rng(0), 30)), tmp_path / "a.eft")
     with np.load(tmp_path / "a.eft", allow_pickle=False) as stored:
         arrays = dict(stored)
-    arrays["eft_fe_detector"] = str(arrays["eft_fe_detector"]).replace('"format": 1', '"format": 2')
+    arrays["eft_fe_detector"] = str(arrays["eft_fe_detector"]).replace('"format": 2', '"format": 3')
     np.savez(tmp_path / "newer.npz", **arrays)
-    with pytest.raises(InputError, match=r"format is 2.*upgrade"):
+    with pytest.raises(InputError, match=r"format is 3.*upgrade"):
         load_detector(tmp_path / "newer.npz")
 
 

@@ -9,7 +9,7 @@ from peers import module
 
 from eft_fe_plugin import Study, modes
 from fe_models import InputError
-from fe_models.io import read_mesh
+from fe_models.formats.registry import read_model
 
 ABAQUS = """*Heading
 *Node, nset=Left
@@ -75,7 +75,7 @@ SAMPLES = {"a.inp": (ABAQUS, "Skin"), "a.bdf": (NASTRAN, "property-1"), "a.msh":
 def test_numbers_and_sets_are_the_users_own(name, tmp_path):
     text, skin = SAMPLES[name]
     (tmp_path / name).write_text(text, "utf-8", newline="\r\n")
-    mesh = read_mesh(tmp_path / name)
+    mesh = read_model(tmp_path / name).mesh
     assert sorted(mesh.element_ids) == [7, 9, 12]
     assert sorted(mesh.element_ids[mesh.element_sets[skin]]) == [7, 9]
     assert mesh.points[mesh.rows("node", [40, 50])].tolist() == [[0, 1, 0], [2, 0, 0]]
@@ -98,7 +98,7 @@ def test_numbers_and_sets_are_the_users_own(name, tmp_path):
 def test_what_cannot_be_read_is_refused_by_name(name, text, cause, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
-        read_mesh(tmp_path / name)
+        read_model(tmp_path / name)
 
 
 def mangled(text, data):
@@ -120,7 +120,7 @@ def mangled(text, data):
 def test_a_mangled_mesh_is_read_or_refused(name, data, tmp_path_factory):
     (path := tmp_path_factory.getbasetemp() / name).write_text(mangled(SAMPLES[name][0], data))
     try:
-        assert np.isfinite(read_mesh(path).points).all()
+        assert np.isfinite(read_model(path).mesh.points).all()
     except InputError as error:
         assert name in str(error)
 
@@ -172,7 +172,7 @@ def test_sets_as_meshio_writes_them_to_vtu(tmp_path):
         "cell_sets": {"root": [np.array([0]), np.array([], int)], "tip": [np.array([], int), np.array([0])]}
     }
     meshio.Mesh(points, cells, point_sets={"clamp": np.array([0, 3])}, **sets).write(tmp_path / "a.vtu")
-    mesh = read_mesh(tmp_path / "a.vtu")
+    mesh = read_model(tmp_path / "a.vtu").mesh
     assert {
         name: rows.tolist() for name, rows in (mesh.element_sets | mesh.node_sets).items() if "-" not in name
     } == {"root": [0], "tip": [1], "clamp": [0, 3]}

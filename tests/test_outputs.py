@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from eft_fe_plugin import Result, Study, check, fit, load_detector, run, sweep
 from fe_models import InputError
-from fe_models.builtin import BuiltinSolver
+from fe_models.solvers.bundled import BuiltinSolver
 
 STORED = Path(__file__).parent / "stored" / "1"
 FRAME = Study.builtin("frame").changed(measurement={"fits": 2})

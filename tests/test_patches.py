@@ -12,7 +12,7 @@ from structures import ROOT, STEEL, beam, cantilever_plate, rotated, shaped, she
 from eft_fe_plugin import Study
 from fe_models import ALL, BeamSection, Material, Model, Selector, ShellSection, profile
 from fe_models.catalog.shapes import join, line, plate, surface
-from fe_models.patches import by_radius, by_share
+from fe_models.model.patches import by_radius, by_share
 
 
 def tube():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -30,9 +31,10 @@ from fe_models import (
     ThicknessLoss,
     profile,
 )  # fmt: skip
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog.shapes import join, line, plate
+from fe_models.model.scenario import StiffnessScaling
 from fe_models.pairing import clusters
+from fe_models.solvers.bundled import BuiltinSolver
 from fe_models.threads import one_blas_thread
 
 MODES = np.arange(6)
@@ -136,7 +138,7 @@ def test_patches_of_a_large_model_are_condensed(name):
 
 def test_patches_of_a_small_model_are_iterated():
     scenarios = [Scenario("", [StiffnessLoss(Selector(x=(0.2, 0.3)), loss)]) for loss in (0.05, 0.9)]
-    assert assert_as_in_full(solver_for("tube"), scenarios) == {"ritz": 2}
+    assert assert_as_in_full(solver_for("tube"), scenarios) == {"davidson": 2}
 
 
 @dataclass(frozen=True)
@@ -217,13 +219,13 @@ def test_every_kind_of_damage_is_reanalysed():
     ]  # fmt: skip
     scenarios = [*(Scenario("", [damage]) for damage in kinds), Scenario("none")]
     list(solver.solve(scenarios, MODES, Probes.at(np.array([3]))))
-    assert solver.solved_in_full == 0
+    assert solver.solved_by["full"] == 0
     assert_as_in_full(solver, [*scenarios, Scenario("all at once, which may be solved in full", kinds)])
 
 
 def test_a_rough_solve_is_within_a_few_percent():
-    solver, probes = BuiltinSolver(shaped("curved", 30, 20)), Probes.at(np.arange(651))
-    solver.rough, intact = True, solver.baseline(6).at(MODES, probes)
+    solver, probes = BuiltinSolver(shaped("curved", 30, 20), rough=True), Probes.at(np.arange(651))
+    intact = solver.baseline(6).at(MODES, probes)
     scenarios = [
         Scenario("", [StiffnessLoss(Selector(near=(0.3, 0.1, 0.5), radius=0.08), loss)])
         for loss in (0.1, 0.9)
@@ -264,3 +266,41 @@ def test_the_number_of_workers_changes_nothing():
         for n in (1, 3)
     )
     assert np.array_equal(one, three)
+
+
+@pytest.mark.parametrize("damage", [StiffnessLoss, ThicknessLoss])
+def test_a_scenario_does_not_depend_on_those_beside_it(damage):
+    solver, probes = BuiltinSolver(cantilever_plate(10, 6)), Probes.at(np.arange(0, 70, 7))
+    one = Scenario("", [damage(Selector(x=(0.1, 0.3)), 0.5)])
+    full = solver.solve_in_full(one, MODES, probes).frequencies
+    for width in range(1, 13):
+        others = [
+            Scenario("", [StiffnessLoss(Selector(ids=(40, 41)), loss)])
+            for loss in np.linspace(0.1, 0.9, width)
+        ]
+        twins = [Scenario("", [damage(Selector(x=(0.1, 0.3)), 0.5 + 1e-9 * i)]) for i in range(width)]
+        for scenarios in [one, *others], [one] * width, twins:
+            assert solver.solve_chunk(scenarios, MODES, probes)[0].frequencies == pytest.approx(
+                full, rel=1e-6
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class Growing(StiffnessScaling):
+    reach: float
+    severity: ClassVar[str] = "reach"
+
+    @property
+    def scaled(self):
+        return Selector(x=(0, self.reach)), -0.5
+
+
+def test_a_patch_may_grow_with_its_severity():
+    assert_as_in_full(
+        BuiltinSolver(cantilever_plate(10, 6)), [Scenario("", [Growing(x)]) for x in (0.2, 0.5)]
+    )
+
+
+def test_cracks_may_be_placed_by_arrays():
+    cracks = [Scenario("", [Crack(np.array([0.3, 0, 0]), depth)]) for depth in (0.2, 0.4)]
+    assert_as_in_full(BuiltinSolver(beam(30).with_support(ROOT)), cracks)

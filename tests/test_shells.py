@@ -6,11 +6,12 @@ from peers import calculix
 from structures import CELLS, ROOT, SHAPES, STEEL, frequencies, rotated, shaped, shells
 
 from fe_models import ALL, Material, Mesh, Model, Ply, Selector, ShellSection
-from fe_models.builtin import BuiltinSolver
-from fe_models.builtin.assembly import element_block
-from fe_models.builtin.interpolation import NODES
+from fe_models.arrays import rigid_transfer
 from fe_models.catalog.shapes import join, plate
-from fe_models.mesh import KINDS, NODE_COUNT, rigid_transfer
+from fe_models.elements.assembly import batches
+from fe_models.elements.interpolation import NODES
+from fe_models.model.cells import cell_named
+from fe_models.solvers.bundled import BuiltinSolver
 
 CARBON = Material(140e9, 0.3, 1600, 10e9, (5e9, 5e9, 3.5e9))
 
@@ -57,13 +58,13 @@ def test_plates_converge_to_mindlin_without_locking(cell, thickness):
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), offset=st.floats(-0.05, 0.05))
 def test_any_one_element_has_six_rigid_motions_and_no_other(cell, seed, offset):
-    nodes = NODE_COUNT[KINDS[cell]]
+    nodes = cell_named(cell)[1].nodes
     points = np.pad(NODES[nodes], ((0, 0), (0, 1))) + np.random.default_rng(seed).uniform(
         -0.04, 0.04, (nodes, 3)
     )
     model = Model.on(Mesh.from_cells(points, [(cell, range(nodes))]))
     model = rotated(model.with_shells(ALL, ShellSection.uniform(STEEL, 0.1, offset)), seed)
-    stiffness = element_block(model, np.array([0])).stiffness[0]
+    stiffness = next(batches(model, np.array([0]))).matrices(model).stiffness[0]
     assert (
         np.abs(stiffness @ rigid_transfer(model.mesh.points).reshape(-1, 6)).max() < 1e-11 * stiffness.max()
     )

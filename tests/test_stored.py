@@ -22,7 +22,10 @@ def test_a_detector_gives_the_verdicts_that_it_gave(folder, method):
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_a_study_and_its_result_open_whole(folder):
     result, study = Result.load(folder), Study.from_file(folder / "frame.toml")
-    assert result.model_dump(mode="json") == json.loads((folder / "results.json").read_text("utf-8"))
+    stored = json.loads(
+        (folder / "results.json").read_text("utf-8").replace('"centrality"', '"non_centrality"')
+    )
+    assert result.model_dump(mode="json") == stored | {"format": result.format}
     assert result.grid.eft.scenarios == [scenario.name for scenario in study.listed]
     assert result.grid.eft.scenes.smallest_loss().values[0] == pytest.approx(
         100 * result.detectability.places[0].smallest_detectable_loss

@@ -10,8 +10,8 @@ from structures import shaped
 
 from eft_fe_plugin import Study, init, modes, reproduce
 from fe_models import InputError, Probes, Scenario, Selector, StiffnessLoss
-from fe_models.builtin import BuiltinSolver
 from fe_models.catalog import MESHES
+from fe_models.solvers.bundled import BuiltinSolver
 
 REFERENCES = {  # CalculiX S8R, extrapolated, for the spar; OpenSees for the frame
     "spar": (

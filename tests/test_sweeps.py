@@ -15,7 +15,7 @@ from peers import module
 from eft_fe_plugin import Study, init, read_table, sweep
 from eft_fe_plugin.results import outputs
 from fe_models import InputError
-from fe_models.builtin import BuiltinSolver
+from fe_models.solvers.bundled import BuiltinSolver
 
 SWEEP = {"patch": "element", "losses": [0.2, 0.6]}
 

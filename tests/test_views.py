@@ -56,7 +56,7 @@ def share_of(image, colour):
 def test_the_main_job_by_command(eft_fe, tmp_path):
     assert "18 of 20 scenarios are detected" in eft_fe("run", "spar", "-o", "out").stdout
     stored = json.loads((tmp_path / "out" / "results.json").read_text("utf-8"))
-    assert (stored["format"], len(stored["scenarios"]), len(stored["frequencies_hz"])) == (1, 20, 3)
+    assert (stored["format"], len(stored["scenarios"]), len(stored["frequencies_hz"])) == (2, 20, 3)
     assert stored["false_alarm_rate"] <= 0.015
     assert Result.load(tmp_path / "out").model_dump(mode="json") == stored
     need(can_render(), "OpenGL")

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -69,10 +69,18 @@ def run(
 ) -> None:
     """Solve, measure, detect and draw: the main job."""
     folder = _folder(output, study, "results")
-    changes: dict[str, Any] = {"snr_db": snr_db, "baselines": baselines, "use_frequencies": frequencies}
     with progress() as advance:
-        changes |= {"modes": _numbers(modes) if modes else None, "progress": advance}
-        result = jobs.run(study, folder, workers=workers, scheduler=scheduler, **changes)
+        result = jobs.run(
+            study,
+            folder,
+            snr_db=snr_db,
+            modes=_numbers(modes) if modes else None,
+            baselines=baselines,
+            use_frequencies=frequencies,
+            workers=workers,
+            scheduler=scheduler,
+            progress=advance,
+        )
     show(result, rows=result.table() if result.own_scenarios else [])
     print(f"Open {folder / 'report.html'}")
 
@@ -106,8 +114,8 @@ def sweep(
 ) -> None:
     """Solve every scenario, without detection. A rerun resumes."""
     with progress() as advance:
-        options = {"shapes": shapes, "workers": workers, "scheduler": scheduler, "progress": advance}
-        folder = jobs.sweep(study, _folder(output, study, "sweep"), **options)
+        folder = _folder(output, study, "sweep")
+        jobs.sweep(study, folder, shapes=shapes, workers=workers, scheduler=scheduler, progress=advance)
     print(f"Wrote {folder / 'modes.csv'}")
 
 
@@ -124,15 +132,18 @@ def fit(
     study: Annotated[str | None, Option(help="Test along this study's simulated damage.")] = None,
 ) -> None:
     """Fit a detector on healthy measurements."""
-    options = {
-        "alpha": alpha,
-        "method": method,
-        "positions": positions,
-        "use_frequencies": frequencies,
-        "study": study,
-    }
-    clusters = [_numbers(text) for text in cluster] if cluster else None
-    show(jobs.fit(table, output, covariates=covariate or (), clusters=clusters, **options))
+    found = jobs.fit(
+        table,
+        output,
+        alpha=alpha,
+        method=method,
+        positions=positions,
+        covariates=covariate or (),
+        use_frequencies=frequencies,
+        clusters=[_numbers(text) for text in cluster] if cluster else None,
+        study=study,
+    )
+    show(found)
 
 
 @app.command()
@@ -146,16 +157,19 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Judge new measurements. The exit status is 3 if any is an outlier, or if the rule is met."""
-    if len(numbers := _numbers(rule)) != 2:
+    numbers = _numbers(rule)
+    if len(numbers) != 2:
         raise BadParameter("write the rule as K/N, such as 3/5")
-    found = jobs.check(detector, table, output, rule=tuple(numbers), positions=positions, study=study)
+    found = jobs.check(
+        detector, table, output, rule=(numbers[0], numbers[1]), positions=positions, study=study
+    )
     rows = (
         None
         if as_json or len(found.observations) <= 60
         else [r for r in found.table() if r["verdict"] != "normal"]
     )
     show(found, as_json, rows)
-    raise Exit(3 * any(observation.alarm for observation in found.observations))
+    raise Exit(3 if any(observation.alarm for observation in found.observations) else 0)
 
 
 @app.command()
@@ -219,9 +233,8 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
-        from eft_fe_plugin.core.errors import DataError
         from fe_models.errors import InputError
 
         short_of_memory = "out of memory; use a coarser mesh, or fewer modes or scenarios"
         print(f"error: {short_of_memory if isinstance(error, MemoryError) else error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError | DataError) else 1)
+        sys.exit(2 if isinstance(error, InputError) else 1)

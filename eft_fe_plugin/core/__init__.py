@@ -1,1 +1,1 @@
-"""Detectors and localisation. Arrays in, arrays out: nothing here knows of finite elements, files or pictures."""
+"""Detectors. Arrays in, arrays out: nothing here knows of finite elements, files or pictures."""

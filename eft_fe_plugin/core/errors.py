@@ -1,28 +1,18 @@
-"""The error of the statistical core."""
+"""The errors of the statistical core."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from eft_fe_plugin.core.remarks import Names, Remark
+from fe_models.errors import InputError
 
 
-class DataError(ValueError):
+class DataError(InputError):
     """Observations that cannot be used. The message names the cause and the mend."""
 
-    def named(self, observations: Sequence[str] | None, modes: Sequence[int], sensors: Sequence[str]) -> str:
-        """The message with a table's own names, where the core could only count "sensor 2" from 1."""
-        names: dict[str, Sequence[object] | None] = {
-            "observation": observations,
-            "baseline": observations,
-            "mode": modes,
-            "sensor": sensors,
-        }
-
-        def rename(match: re.Match[str]) -> str:
-            known = names[match[1]]
-            if known is None:
-                return match[0]
-            return f"{match[1]}{match[2]} " + ", ".join(repr(known[int(n) - 1]) for n in match[3].split(", "))
-
-        return re.sub(r"(observation|baseline|mode|sensor)(s?) (\d+(?:, \d+)*)", rename, str(self))
+    def __init__(self, remark: Remark | str) -> None:
+        self.remark = Remark(remark) if isinstance(remark, str) else remark
+        super().__init__(self.remark.worded())
 
 
 class NothingToTest(DataError):
@@ -31,3 +21,12 @@ class NothingToTest(DataError):
 
 class MixedStates(DataError):
     """The baselines are too unlike each other to be of one state."""
+
+
+@contextmanager
+def worded_by(source: str, names: Names) -> Iterator[None]:
+    """Give the core's complaints the user's own ``names``, and the file that they come from."""
+    try:
+        yield
+    except DataError as error:
+        raise InputError(f"{source}: {error.remark.worded(names)}") from None

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eft_fe_plugin.core import published
+from eft_fe_plugin.core.calibration import FEWEST_BASELINES, check_enough, fit_eft
 from eft_fe_plugin.core.detector import Detector, sensor_positions
-from eft_fe_plugin.core.eft import check_enough, fit_eft
 from eft_fe_plugin.core.errors import DataError
-from eft_fe_plugin.core.observations import MAX_FEATURES, Observations
+from eft_fe_plugin.core.observations import MAX_FEATURES, Observations, as_shapes
+from eft_fe_plugin.core.published.gaussian import fit_gaussian
+from eft_fe_plugin.core.published.paper import fit_paper
+from eft_fe_plugin.core.published.pointwise import fit_pointwise
 
 METHODS = ("eft", "paper", "evt", "gaussian")
 ALPHA = 0.01
@@ -32,7 +34,7 @@ def check_request(method: str, alpha: float | None, baselines: int, modes: int, 
         )
     if method == "eft":
         check_enough(baselines, alpha or ALPHA, None)
-    elif baselines < 10 or sensors < 2:
+    elif baselines < FEWEST_BASELINES or sensors < 2:
         raise DataError(
             f"this method needs at least 10 baselines and 2 sensors, but there are {baselines} and {sensors}"
         )
@@ -80,9 +82,8 @@ def fit_detector(
         >>> fit_detector(healthy).check([[[0.2, 0.6, 1.0]], [[0.2, 0.62, 1.0]]]).outlier.tolist()
         [False, True]
     """
-    observed = Observations.of(
-        np.asarray(healthy)[:, None] if getattr(healthy, "ndim", 3) == 2 else healthy, frequencies, covariates
-    )
+    shapes = as_shapes(healthy)
+    observed = Observations.of(shapes[:, None] if shapes.ndim == 2 else shapes, frequencies, covariates)
     count, modes, sensors = observed.shapes.shape
     check_request(method, alpha, count, modes, sensors)
     places = None if positions is None else sensor_positions(positions, sensors)
@@ -104,10 +105,10 @@ def fit_detector(
         if alpha is not None and labelled is not None:
             raise DataError("alpha and labelled both set the threshold; give one of them")
         cases = None if labelled is None else (Observations.of(*labelled[:2]), np.asarray(labelled[2], bool))
-        return published.fit_gaussian(observed, alpha, cases)
+        return fit_gaussian(observed, alpha, cases)
     rng = np.random.default_rng(seed)
     return (
-        published.fit_paper(observed, alpha or ALPHA, places, rng)
+        fit_paper(observed, alpha or ALPHA, places, rng)
         if method == "paper"
-        else published.fit_pointwise(observed, alpha or ALPHA, rng)
+        else fit_pointwise(observed, alpha or ALPHA, rng)
     )

@@ -4,7 +4,7 @@ from math import comb
 
 import numpy as np
 
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 
 def alarms(outliers: Array, k: int, n: int) -> Array:

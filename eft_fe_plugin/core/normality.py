@@ -5,7 +5,9 @@ With few baselines the sample covariance S is poor or singular, so it is shrunk 
 
     covariance = blend * T + (1 - blend) * S
 
-T takes the sensors as independent. The blend is the one under which held-out baselines are likeliest.
+T takes the sensors as independent. The blend is the largest under which held-out baselines are nearly as likely
+as under the best.
+tests/benchmarks/constants.py measures what the tuned constants do.
 """
 
 from collections.abc import Iterator
@@ -16,7 +18,7 @@ import numpy as np
 
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.features import Features
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 FOLDS = 50  # so many that each fold's model is nearly the final one
 BLEND_FOLDS = 5  # enough to choose one number
@@ -25,6 +27,11 @@ AS_LIKELY = 2.0  # in twice the log likelihood: what one needless parameter gain
 GROSS = 35.0  # robust standard deviations of the score; heavy-tailed noise stays below this
 MAD = 0.6745  # the median absolute deviation of a standard Gaussian
 LEAST_FREE_SHARE = 0.05  # a sensor that carries nearly all of a shape has next to no variance left to show
+FILLING_PASSES = 8  # each shrinks the error of a filled gap by the share of values that are missing
+GROUP_WORTH = 4  # independent observations that one day or set-up is worth at most, as its own are much alike
+# These only save time: fewer folds from so many coordinates on, and one fold for the blend from so many values on.
+FEW_FOLDS, MANY_COORDINATES, MANY_VALUES = 10, 2000, 2e5
+DENSE_FEATURES = 200  # below this, one dense product is quicker than one for each mode
 BATCH = 300_000  # entries of the covariances that are handled at once, which then stay in the cache
 
 
@@ -67,6 +74,8 @@ class Normality:
             white[alike] -= white[alike] @ unknown.T @ unknown
             degrees[alike] -= len(unknown)
             if slack is not None:
+                # The whitened covariance is now I + R' R. Along each singular axis of R, of the size s,
+                # a residual therefore shrinks by 1 / sqrt(1 + s^2).
                 rough = (tangent * np.sqrt(slack)[:, None])[(slack > 0) & ~lost] @ self.whitening
                 _, sizes, axes = np.linalg.svd(rough - rough @ unknown.T @ unknown, full_matrices=False)
                 white[alike] -= white[alike] @ axes.T * (1 - 1 / np.sqrt(1 + sizes**2)) @ axes
@@ -133,7 +142,7 @@ class Training:
     ) -> None:
         self.features, self.missing, self.design, self.groups = features, missing, design, groups
         if missing.any():  # a gap takes the value that the regression expects
-            for _ in range(8):
+            for _ in range(FILLING_PASSES):
                 values = np.where(missing, design @ np.linalg.lstsq(design, values)[0], values)
         self.offset = np.linalg.lstsq(design, values)[0]
         self.values = values - design @ self.offset
@@ -160,7 +169,9 @@ class Training:
 
     def held_out(self) -> Iterator[tuple[Array, Normality, Array, Array]]:
         """For each fold: its rows, the model fitted without them, their whitened residuals and degrees of freedom."""
-        count = min(self.groups.max() + 1, FOLDS if self.coordinates.shape[1] < 2000 else 10)
+        count = min(
+            self.groups.max() + 1, FOLDS if self.coordinates.shape[1] < MANY_COORDINATES else FEW_FOLDS
+        )
         for folds in self._batches(count):
             for rows, model in zip(folds, self._models(folds)):
                 white = model.whiten(self.coordinates[rows], self.design[rows])
@@ -177,7 +188,7 @@ class Training:
         """The sampling variance of a feature's log variance, (kurtosis - 1) / n, and at least a Gaussian's."""
         variances = (self.values**2).mean(0)
         kurtosis = ((self.values**4).mean(0) / np.maximum(variances, 1e-150) ** 2)[variances > 0].mean()
-        independent = min(len(self.values), 4 * (self.groups.max() + 1))  # a group is worth four at most
+        independent = min(len(self.values), GROUP_WORTH * (self.groups.max() + 1))
         return float(max(kurtosis - 1, 2.0) / max(independent - 2, 1))
 
     def _sums(self, sets: list[Array]) -> _Sums:
@@ -195,9 +206,8 @@ class Training:
         terms, tangent = gram.shape[-1], self.features.tangent
         leverage = np.linalg.inv(gram + 1e-12 * np.eye(terms))
         coefficients = leverage @ cross
-        degrees = np.maximum(
-            gram[:, 0, :1] - terms, 1
-        )  # the first regressor is the constant, so it counts the rows
+        # The first regressor is the constant, so it counts the rows.
+        degrees = np.maximum(gram[:, 0, :1] - terms, 1)
         variances = (squares - (coefficients * cross).sum(1)) * self.inflation**2 / degrees / self.free_share
         inflated_cross = cross * self.inflation @ tangent
         scatter -= inflated_cross.mT @ (leverage @ inflated_cross)
@@ -208,8 +218,11 @@ class Training:
     def _structured(self, variances: Array) -> Array:
         """(folds, coordinates, coordinates) for independent features, from their ``variances`` (folds, features).
 
-        A shape value's log variance is its mode's level, plus its sensor's effect, plus an effect of its own.
-        Both effects are shrunk towards zero.
+        A shape value's log variance is its mode's level, plus its sensor's effect, plus an effect of its own:
+
+            log variance(mode, sensor) = level(mode) + a(sensor) + b(mode, sensor)
+
+        The observed a and b are partly chance, so both are shrunk towards zero.
         """
         rows, sensors = len(self.features.row_cluster), self.features.sensors
         of_shapes, of_frequencies = np.split(variances, [rows * sensors], axis=1)
@@ -232,7 +245,7 @@ class Training:
     def _on_tangent(self, diagonal: Array) -> Array:
         """The covariance of the coordinates, for features of the variances ``diagonal`` (folds, features)."""
         tangent, sensors = self.features.tangent, self.features.sensors
-        if len(tangent) < 200:
+        if len(tangent) < DENSE_FEATURES:
             return np.asarray(tangent.T * diagonal[:, None] @ tangent)
         covariance = np.zeros((len(diagonal), tangent.shape[1], tangent.shape[1]))
         starts = np.arange(1, len(self.features.row_cluster) + 1) * sensors
@@ -252,7 +265,7 @@ class Training:
         """
         folds = [rows for batch in self._batches(BLEND_FOLDS) for rows in batch]
         deviance = np.zeros(len(BLENDS))
-        for rows in folds if self.coordinates.size < 2e5 else folds[:1]:
+        for rows in folds if self.coordinates.size < MANY_VALUES else folds[:1]:
             coefficients, _, sample, structured = (estimate[0] for estimate in self._without([rows]))
             whitening = np.linalg.inv(np.linalg.cholesky(structured)).T
             ratios, axes = np.linalg.eigh(whitening.T @ sample @ whitening)

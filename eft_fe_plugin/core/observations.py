@@ -1,12 +1,14 @@
 """Identified modes as the detectors take them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eft_fe_plugin.core.errors import DataError
-from fe_models.pairing import Array
+from eft_fe_plugin.core.remarks import Remark
+from fe_models.arrays import Array
 
 MAX_FEATURES = 5000
 
@@ -17,6 +19,16 @@ def real_shapes(shapes: Array) -> Array:
         return np.asarray(shapes, float)
     phase = np.angle(np.nansum(shapes**2, axis=-1, keepdims=True)) / 2
     return np.asarray((shapes * np.exp(-1j * phase)).real, float)
+
+
+def as_shapes(shapes: ArrayLike) -> Array:
+    """A real array from nested lists or arrays, of any number of axes."""
+    try:
+        return real_shapes(np.asarray(shapes))
+    except (TypeError, ValueError):
+        raise DataError(
+            "the shapes must be one array of numbers, such as a table's shapes; put NaN where a value is missing"
+        ) from None
 
 
 def unit_shapes(shapes: Array) -> Array:
@@ -42,18 +54,15 @@ class Observations:
     def of(
         cls, shapes: ArrayLike, frequencies: ArrayLike | None = None, covariates: ArrayLike | None = None
     ) -> "Observations":
-        try:
-            values = real_shapes(np.asarray(shapes))
-        except (TypeError, ValueError):
-            raise DataError(
-                "the shapes must be one array of numbers; put NaN where a value is missing"
-            ) from None
+        values = as_shapes(shapes)
         if values.ndim != 3 or not values.size:
             raise DataError(
                 f"the shapes must be an array [observation, mode, sensor], not of shape {values.shape}"
             )
         if np.isinf(values).any():
-            raise DataError(f"observation {np.argwhere(np.isinf(values))[0, 0] + 1} holds an infinite value")
+            raise DataError(
+                Remark.on("observation", np.argwhere(np.isinf(values))[0, 0], "{} holds an infinite value")
+            )
         hertz = None if frequencies is None else np.asarray(frequencies, float)
         if hertz is not None and (hertz.size != values[..., 0].size or (hertz <= 0).any()):
             raise DataError(
@@ -74,6 +83,12 @@ class Observations:
             None if self.frequencies is None else self.frequencies[rows],
             self.covariates[rows],
         )
+
+    def without_modes(self, positions: Sequence[int]) -> "Observations":
+        """With these modes as if they had not been identified."""
+        gaps = np.where(np.isin(np.arange(self.shapes.shape[1]), positions), np.nan, 0)
+        frequencies = None if self.frequencies is None else self.frequencies + gaps
+        return Observations(self.shapes + gaps[:, None], frequencies, self.covariates)
 
     def reordered(self, order: Array) -> "Observations":
         """Take the modes ``order`` (observations, modes); a position past the last stands for a missing mode."""

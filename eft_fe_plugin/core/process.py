@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""One function for each command. Each calls the rooms below and writes the outputs."""
+"""One file for each command, named after it. Each calls the layers below, and writes the outputs."""

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from eft_fe_plugin.measured.table import key
+from fe_models.arrays import Array
 from fe_models.errors import InputError
-from fe_models.pairing import Array
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 
@@ -41,7 +41,8 @@ class Cells:
         except csv.Error as error:
             raise InputError(f"line {start + reader.line_num}: {error}") from None
         self.names, width = [key(name) for name in self.header], len(self.header)
-        if twice := [name for i, name in enumerate(self.names) if name and name in self.names[:i]]:
+        twice = [name for i, name in enumerate(self.names) if name and name in self.names[:i]]
+        if twice:
             raise InputError(f"the column {twice[0]!r} appears twice; rename one")
         named = max(i + 1 for i, name in enumerate(self.names) if name)
         for line, row in rows:

@@ -1,12 +1,15 @@
 """Identified modes of many observations, by name."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from eft_fe_plugin.core.errors import worded_by
+from eft_fe_plugin.core.remarks import Names
+from fe_models.arrays import Array
 from fe_models.errors import InputError, listing
-from fe_models.pairing import Array
 
 MAX_VALUES = 200_000_000
 
@@ -67,13 +70,28 @@ class ModeTable:
     def known_frequencies(self) -> Array | None:
         return None if np.isnan(self.frequencies).all() else self.frequencies
 
+    @property
+    def names(self) -> Names:
+        return Names(self.observations, self.modes, self.sensors)
+
+    def naming_faults(self) -> AbstractContextManager[None]:
+        """A block in which the core's complaints name this table, and its own observations, modes and sensors."""
+        return worded_by(self.source, self.names)
+
     def covariates(self, names: Sequence[str]) -> Array | None:
+        """(observations, names), or None for no names."""
+        absent = [name for name in names if key(name) not in self.notes]
+        if absent:
+            raise InputError(
+                f"{self.source} was read without the {listing('covariate', absent)}; give it to read_table"
+            )
         return np.column_stack([self.notes[key(name)] for name in names]) if names else None
 
     def at(self, sensors: Sequence[str], whose: str) -> "ModeTable":
         """The columns of these sensors, in their order. ``whose`` says who expects them."""
         index = {key(name): i for i, name in enumerate(self.sensors)}
-        if absent := [name for name in sensors if key(name) not in index]:
+        absent = [name for name in sensors if key(name) not in index]
+        if absent:
             raise InputError(
                 f"{self.source} lacks the {listing('sensor', absent)} of {whose}; it has the "
                 f"{listing('column', self.sensors)}. Rename the column, or add an empty one for a dead sensor"

@@ -10,9 +10,8 @@ import numpy as np
 import pyuff
 
 from eft_fe_plugin.measured.table import ModeTable
+from fe_models.arrays import Array, unit
 from fe_models.errors import InputError
-from fe_models.mesh import unit
-from fe_models.pairing import Array
 from fe_models.text import reading
 
 Datasets = dict[int, list[dict[str, Any]]]
@@ -71,7 +70,8 @@ def _tests(modes: list[dict[str, Any]]) -> Iterator[dict[int, dict[str, Any]]]:
     numbered = all(mode["mode_n"] > 0 for mode in modes)
     test: dict[int, dict[str, Any]] = {}
     for mode in modes:
-        if (number := int(mode["mode_n"]) if numbered else len(test) + 1) in test:
+        number = int(mode["mode_n"]) if numbered else len(test) + 1
+        if number in test:
             yield test
             test = {}
         test[number] = mode

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eft_fe_plugin.study.definition import Definition
 from eft_fe_plugin.study.schema import Direction, Selection
 from eft_fe_plugin.study.sensors import directions_at, probes_of
-from eft_fe_plugin.study.study import Study
 from fe_models import InputError, Probes
+from fe_models.arrays import Array
 from fe_models.errors import unknown
-from fe_models.pairing import Array
-from fe_models.patches import own_coordinates
+from fe_models.model.patches import own_coordinates
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Candidates:
     spacing: float
 
     @classmethod
-    def of(cls, study: Study) -> "Candidates":
+    def of(cls, study: Definition) -> "Candidates":
         model, table, mesh = study.model, study.spec.placement, study.model.mesh
         nodes = np.intersect1d(table.candidates.selector.nodes(mesh), model.moving_nodes)
         for region in [table.forbidden] if isinstance(table.forbidden, Selection) else table.forbidden:
@@ -53,10 +53,11 @@ class Candidates:
         if not useful.any():
             raise InputError("placement: no candidate is left that can move in the given directions")
         own, known = probes_of(model, study.sensors), [sensor.name for sensor in study.sensors]
-        wanted = known * table.keep if isinstance(table.keep, bool) else table.keep
-        if absent := [name for name in wanted if name not in known]:
+        wanted = known if table.keep is True else table.keep or ()
+        absent = [name for name in wanted if name not in known]
+        if absent:
             raise unknown("sensor in placement.keep", absent[0], known)
-        fitted = np.pad(own.directions[:, None], ((0, 0), (0, directions.shape[1] - 1), (0, 0)))
+        fitted = np.pad(own.coefficients[:, None], ((0, 0), (0, directions.shape[1] - 1), (0, 0)))
         nodes, kept = np.append(own.nodes, nodes[useful]), sorted({known.index(name) for name in wanted})
         return cls(
             nodes,

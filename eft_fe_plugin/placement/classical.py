@@ -6,7 +6,7 @@ import numpy as np
 
 from eft_fe_plugin.placement.candidates import Candidates
 from fe_models import InputError
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 
 def grown(
@@ -47,7 +47,8 @@ def packed(candidates: Candidates, count: int) -> list[int]:
         *np.random.default_rng(0).standard_normal((30, 3)),
     ]:
         along = candidates.points @ direction
-        if layout := grown(candidates, count, lambda _, among, along=along: along[among]):  # type: ignore[misc]
+        layout = grown(candidates, count, lambda _, among, along=along: along[among])  # type: ignore[misc]
+        if layout:
             return layout
     rule = f" at least {candidates.spacing:g} apart" if candidates.spacing else ""
     raise InputError(

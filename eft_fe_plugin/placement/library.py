@@ -1,130 +1,112 @@
 """A study's damaged states, solved once and read at every place where a sensor might go."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
+from eft_fe_plugin.analysis.maps import Map
+from eft_fe_plugin.analysis.trials import Trials
 from eft_fe_plugin.core.errors import NothingToTest
 from eft_fe_plugin.placement import classical
 from eft_fe_plugin.placement.candidates import Candidates
 from eft_fe_plugin.placement.objective import Objective, Shape
 from eft_fe_plugin.results.records import Sensor
-from eft_fe_plugin.study.choosing import Chosen, choose_modes
-from eft_fe_plugin.study.maps import Map
-from eft_fe_plugin.study.measuring import Instrument
-from eft_fe_plugin.study.mixing import Groups
-from eft_fe_plugin.study.scenarios import Sweep
+from eft_fe_plugin.simulation.instrument import Instrument
+from eft_fe_plugin.simulation.mixing import Groups
+from eft_fe_plugin.simulation.mode_choice import choose_modes
+from eft_fe_plugin.simulation.noise import instrument_of
+from eft_fe_plugin.simulation.places import Places
+from eft_fe_plugin.simulation.runner import Runner
+from eft_fe_plugin.simulation.setup import Setup, check_detector
+from eft_fe_plugin.simulation.solved import Solved, check_size
+from eft_fe_plugin.study.definition import Definition
 from eft_fe_plugin.study.sensors import sensor_at
-from eft_fe_plugin.study.simulation import check_detector, instrument_of
-from eft_fe_plugin.study.solving import Runner
-from eft_fe_plugin.study.states import States
-from eft_fe_plugin.study.study import Study
-from eft_fe_plugin.study.trials import Trials
-from eft_fe_plugin.study.variability import varied_scenarios
 from fe_models import InputError
-from fe_models.pairing import REPEATED, Array
+from fe_models.arrays import Array
+from fe_models.pairing import REPEATED
 
 MAX_VALUES, MOST_SENSORS = 700_000_000, 100  # candidates times modes times scenarios
+ROUGH_FROM = 3000  # nodes; on a larger model, changes of shape are solved only to a few percent
 
 
 @dataclass(frozen=True)
 class Library:
-    """The intact, swept and varied ``states`` of a study, read at every candidate."""
+    """The ``solved`` states of a study's sweep, read at every candidate."""
 
-    study: Study
-    sweep: Sweep
+    study: Definition
+    places: Places
     candidates: Candidates
-    chosen: Chosen
-    states: States
-    weights: Array
+    solved: Solved
 
     @classmethod
-    def of(cls, study: Study, count: int, runner: Runner) -> "Library":
+    def of(cls, study: Definition, count: int, runner: Runner) -> "Library":
+        """Whatever would stop a layout of ``count`` sensors is found before the sweep."""
         study = study.mapped()
-        sweep, model = study.sweep, study.model
+        sweep, model, table = study.sweep, study.model, study.spec.placement
         assert sweep is not None
-        with study.solver(runner) as solver:
-            candidates, importance = Candidates.of(study), np.ones(len(model.present))
-            if (
-                not max(1 if study.spec.placement.triaxial else 2, len(candidates.kept))
-                <= count
-                <= MOST_SENSORS
-            ):
+        with runner.solver_of(study, rough=len(model.mesh.points) > ROUGH_FROM) as solver:
+            candidates = Candidates.of(study)
+            if not max(1 if table.triaxial else 2, len(candidates.kept)) <= count <= MOST_SENSORS:
                 raise InputError(
                     f"a layout has 2 to {MOST_SENSORS} sensors, the kept ones included, and not {count}"
                 )
-            channels = count * candidates.directions.shape[1]
+            channels, probes = count * candidates.directions.shape[1], candidates.probes
             check_detector(study, channels)
             classical.packed(candidates, count)
-            for region in study.spec.placement.weights:
+            importance = np.ones(len(model.present))
+            for region in table.weights:
                 importance[region.elements.selector.elements(model.mesh, model.present)] = region.weight
-            chosen, probes = choose_modes(solver, study.spec.measurement.modes), candidates.probes
-            varied = varied_scenarios(model, study.spec.variability)
+            chosen = choose_modes(solver, study.spec.measurement.modes)
             check_detector(study, channels, len(chosen.modes))
-            solved, total = chosen.solved, 1 + len(sweep) + len(varied)
-            if total * len(solved) * len(probes.nodes) > MAX_VALUES:
-                raise InputError(
-                    f"scenarios times modes times candidates is past the limit of {MAX_VALUES:,}; use fewer of one"
-                )
-            weights, intact = sweep.weights(importance), chosen.baseline.at(solved, probes)
-            unswept = cls(
-                study,
-                sweep,
-                candidates,
-                chosen,
-                States.of([intact], 1, len(chosen.modes), chosen.baseline),
-                weights,
-            )
-            unswept.instrument(unswept.states)  # so that a fault in noise_from is found before the sweep
-            solver.rough = len(model.mesh.points) > 3000
-            with runner.solving(solver, chain(sweep, varied), total - 1, solved, probes) as found:
-                states = States.of(
-                    chain([intact], found), total, len(chosen.modes), chosen.baseline, np.float32
-                )
-            return replace(unswept, states=states)
+            check_size(study, chosen, probes, MAX_VALUES, "candidates")
+            library = cls(study, Places.of(sweep, importance), candidates, Solved.intact_only(chosen, probes))
+            library.instrument(library.solved)  # reads noise_from
+            return replace(library, solved=Solved.of(study, runner, solver, chosen, probes, np.float32))
 
-    def at(self, layout: list[int]) -> States:
+    def at(self, layout: list[int]) -> Solved:
         """At the channels that these candidates have."""
         axes = self.candidates.directions.shape[1]
-        channels = (axes * np.array(layout)[:, None] + np.arange(axes))[
-            self.candidates.directions[layout].any(-1)
-        ]
-        return self.states.at(channels)
+        channels = axes * np.array(layout, int)[:, None] + np.arange(axes)
+        return self.solved.at(channels[self.candidates.directions[layout].any(-1)])
 
-    def instrument(self, states: States) -> Instrument:
+    def instrument(self, solved: Solved) -> Instrument:
         """Noise that was measured at the study's sensors carries over as one level for each mode."""
-        own = self.at(list(range(self.candidates.own))) if self.study.spec.measurement.noise_from else states
-        known = instrument_of(self.study, own[:1], own[:0])
-        noise = np.sqrt((known.noise**2).mean(1, keepdims=True)) + np.zeros(states.shapes.shape[-1])
-        return replace(known, noise=noise, intact=states[:1], varied=states[1 + len(self.sweep) :])
+        own = self.at(list(range(self.candidates.own))) if self.study.spec.measurement.noise_from else solved
+        known = instrument_of(self.study, own.intact, own.varied)
+        noise = np.sqrt((known.noise**2).mean(1, keepdims=True)) + np.zeros(solved.states.shapes.shape[-1])
+        return replace(known, noise=noise, intact=solved.intact, varied=solved.varied)
 
     def objective(self) -> Objective:
-        states, spec, losses = self.states, self.study.spec, len(self.sweep.losses)
-        instrument = self.instrument(states)
-        by_loss = 1 + np.arange(len(self.sweep)).reshape(-1, losses).T.ravel()
-        sigma = (instrument.noise[:, 0] * states.rms).astype(np.float32)
+        intact, swept, spec = self.solved.intact, self.solved.swept, self.study.spec
+        instrument, modes = self.instrument(self.solved), intact.measured
+        by_loss = np.arange(len(swept)).reshape(-1, len(self.places.losses)).T.ravel()
         repeated = Groups(instrument.groups.frequencies, REPEATED)
-        shapes, modes = repeated.aligned(states).shapes, states.measured
-        changes = np.empty((shapes.shape[2], modes, len(by_loss)), np.float32)
+        (before,), after = repeated.aligned(intact).shapes, repeated.aligned(swept).shapes
+        (noise_before,), noise_after = (
+            (instrument.noise[:, 0] * s.rms).astype(np.float32) for s in (intact, swept)
+        )
+        changes = np.empty((before.shape[1], modes, len(by_loss)), np.float32)
         for mode in range(modes):
-            changes[:, mode] = ((shapes[by_loss, mode] - shapes[0, mode]) / sigma[by_loss, mode, None]).T
-        logs = np.log(states.frequencies[by_loss] / states.frequencies[0]) / instrument.frequency_noise
+            changes[:, mode] = ((after[by_loss, mode] - before[mode]) / noise_after[by_loss, mode, None]).T
+        logs = np.log(swept.frequencies[by_loss] / intact.frequencies) / instrument.frequency_noise
         offset = np.zeros(len(by_loss))
         if spec.detector.use_frequencies:
             offset = (logs**2).sum(1)
-        else:
-            for group in (group for group in repeated.members if group.max() < modes):
-                offset += np.maximum(np.ptp(logs[:, group], axis=1) - 1, 0) ** 2
-        healthy = shapes[0].T.reshape(len(self.candidates), -1, shapes.shape[1])
-        tested = [self._shape(instrument, healthy / sigma[0, mode], mode) for mode in range(modes)]
-        intact = healthy[..., :modes] / sigma[0]
-        arrays = intact, changes.reshape(*intact.shape, -1), tested, offset.astype(np.float32)
-        return Objective(*arrays, self.sweep.losses, self.weights, spec.placement, spec.detector.alpha)
+        else:  # a cluster's split is tested, but the first standard deviation of it is lost in the noise's own split
+            for group in repeated.members:
+                if group.max() < modes:
+                    offset += np.maximum(np.ptp(logs[:, group], axis=1) - 1, 0) ** 2
+        healthy = before.T.reshape(len(self.candidates), -1, len(before))
+        tested = [self._shape(instrument, healthy / noise_before[mode], mode) for mode in range(modes)]
+        in_noise = healthy[..., :modes] / noise_before
+        arrays = in_noise, changes.reshape(*in_noise.shape, -1), tested, offset.astype(np.float32)
+        return Objective(
+            *arrays, self.places.losses, self.places.weights, spec.placement, spec.detector.alpha
+        )
 
     @staticmethod
     def _shape(instrument: Instrument, healthy: Array, mode: int) -> Shape:
-        mixed = np.flatnonzero(instrument.mixes[mode])
+        mixed = np.flatnonzero(instrument.mixing_pairs[mode])
         shares = instrument.shares[mode, mixed].astype(np.float32)
         return Shape(
             healthy[..., mixed] * shares, int((shares == 1).sum()), int(np.searchsorted(mixed, mode))
@@ -132,14 +114,13 @@ class Library:
 
     def judged(self, layout: list[int], effort: float) -> Map | None:
         """The layout's map by the real detector; None if it can test nothing."""
-        states = self.at(layout)
+        solved = self.at(layout)
         positions = self.candidates.points[layout].repeat(
             self.candidates.directions[layout].any(-1).sum(1), axis=0
         )
-        spec = self.study.changed(detector={"directed": False}).spec
-        trials = Trials(spec, self.instrument(states), positions, effort=effort)
+        trials = Trials(Setup.of(self.study), self.instrument(solved), positions, effort=effort)
         try:
-            return Map.of(trials, states[1 : 1 + len(self.sweep)], self.sweep.losses, self.weights)
+            return Map.of(trials, solved.swept, self.places.losses, self.places.weights)
         except NothingToTest:
             return None
 

@@ -1,4 +1,13 @@
-"""What a layout would detect, estimated quickly enough to search with. The real detector judges the outcome."""
+"""What a layout would detect, estimated quickly enough to search with. The real detector judges the outcome.
+
+In units of the noise, let a mode change by d at the sensors, and let its healthy shape vary by the columns of V.
+The non-centrality is the part of d that those variations cannot explain, summed over the modes:
+
+    d' inv(I + V V') d = d' d - (V' d)' inv(I + V' V) (V' d)
+
+A loss is detected 90% of the time where that reaches `Objective.target`. tests/benchmarks/constants.py measures
+what the tuned constants do to the layouts.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,12 +15,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eft_fe_plugin.study.detectability import log_odds, smallest_log_odds, weighted_quantile
+from eft_fe_plugin.analysis.power import smallest_log_odds
+from eft_fe_plugin.results.curves import log_odds, weighted_quantile
 from eft_fe_plugin.study.schema import PlacementTable
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 BLIND = 100.0  # added to the cost of a layout that misses its aim at every loss
 MARGIN = 1.25  # how much more non-centrality the real detector needs than an ideal one
+Z_90 = 1.2816  # the Gaussian quantile of a detection rate of 90%
+CHI_SQUARE_FIT = 0.95  # brings the Gaussian approximation in `target` onto the exact non-central chi-square
+# A shape whose mean square is below this many times the noise's is one that the detector leaves out.
+DROWNED = 8.0
+SOFTNESS = 1.5  # the power of the mean of the odds that stands in for their quantile; it has fewer traps
+AIM_SHARE = 0.3  # of the true objective in the smooth cost, which keeps the search near the aim
+TIE_BREAK = 1e-3  # of the smooth cost in the true one, which is flat where a move changes no quantile
+BLIND_SHARE = 10.0  # cost of the undetectable share, so that it outweighs every tie-break
 
 
 def summarise(odds: Array, weights: Array, table: PlacementTable) -> Array:
@@ -67,11 +85,11 @@ class Objective:
 
     def target(self, count: int) -> float:
         """The non-centrality for 90% detection by a chi-square test on that many sensors."""
-        freedom = max(1, sum(max(count * self.intact.shape[1] - shape.repeats, 0) for shape in self.shapes))
-        z = self._quantile + 1.2816
-        return MARGIN * (z**2 + z * float(np.sqrt(2.0 * (freedom - 1))) * 0.95)
+        degrees = max(1, sum(max(count * self.intact.shape[1] - shape.repeats, 0) for shape in self.shapes))
+        z = self._quantile + Z_90
+        return MARGIN * (z**2 + z * float(np.sqrt(2.0 * (degrees - 1))) * CHI_SQUARE_FIT)
 
-    def centrality(self, layout: list[int], added: Array) -> Array:
+    def non_centrality(self, layout: list[int], added: Array) -> Array:
         """(added, losses * places) for the layout with each one of ``added``: the change that no mixing of the
         healthy shapes explains."""
         total = np.tile(self.offset, (len(added), 1))
@@ -92,13 +110,13 @@ class Objective:
             # A shape can turn by a right angle at most, and one that drowns in the noise is not tested.
             np.maximum(across, 0, out=across)
             channels = (len(layout) + 1) * extra.shape[1]
-            total += across * (strength * (strength > 8 * channels)) / (strength + across + 1e-20)
+            total += across * (strength * (strength > DROWNED * channels)) / (strength + across + 1e-20)
         return total
 
     def odds(self, layout: list[int], added: Array) -> Array:
         """(added, places) log odds of the smallest detectable losses."""
-        centrality = self.centrality(layout, added).reshape(len(added), len(self.losses), -1)
-        return smallest_log_odds(centrality.swapaxes(0, 1), self.losses, self.target(len(layout) + 1))
+        non_centrality = self.non_centrality(layout, added).reshape(len(added), len(self.losses), -1)
+        return smallest_log_odds(non_centrality.swapaxes(0, 1), self.losses, self.target(len(layout) + 1))
 
     def cost(self, layout: list[int], added: Array, smooth: bool = False) -> Array:
         """(added,) lower is better. The ``smooth`` cost has fewer traps, and leads to the right region."""
@@ -113,17 +131,20 @@ class Objective:
             self._rank(self.odds(layout[:i] + layout[i + 1 :], added), smooth) for i in range(len(layout))
         ]
         without_new = self._rank(self.odds(layout[1:], np.array(layout[:1])), smooth)
-        return np.asarray(np.maximum(np.max(fallen, axis=0), without_new) + 1e-3 * np.mean(fallen, axis=0))
+        return np.asarray(
+            np.maximum(np.max(fallen, axis=0), without_new) + TIE_BREAK * np.mean(fallen, axis=0)
+        )
 
     def _rank(self, odds: Array, smooth: bool) -> Array:
         limit = float(log_odds(self.losses)[-1])
         value = summarise(odds, self.weights, self.table)
-        soft = np.log(np.exp(1.5 * np.minimum(odds, limit + 1)) @ self.weights) / 1.5
+        soft = np.log(np.exp(SOFTNESS * np.minimum(odds, limit + 1)) @ self.weights) / SOFTNESS
         if smooth:
-            return np.asarray(soft + 0.3 * np.minimum(value, limit + 1))
+            return np.asarray(soft + AIM_SHARE * np.minimum(value, limit + 1))
         # Where too much is undetectable, the detectable share comes first.
         return np.asarray(
-            np.where(value > limit, BLIND + 10 * ((odds > limit) @ self.weights), value) + 1e-3 * soft
+            np.where(value > limit, BLIND + BLIND_SHARE * ((odds > limit) @ self.weights), value)
+            + TIE_BREAK * soft
         )
 
     def of(self, layout: list[int], smooth: bool = False) -> float:

@@ -5,8 +5,8 @@ import numpy as np
 from eft_fe_plugin.placement.candidates import Candidates
 from eft_fe_plugin.placement.classical import grown
 from eft_fe_plugin.placement.objective import Objective
-from fe_models.pairing import Array
-from fe_models.patches import equal_parts
+from fe_models.arrays import Array
+from fe_models.model.patches import equal_parts
 from fe_models.threads import threaded
 
 EFFORT = 3e8  # values of the objective that the random starts may compute in one pass
@@ -48,7 +48,8 @@ class Search:
             at = fixed + step % (len(layout) - fixed)
             rest = layout[:at] + layout[at + 1 :]
             moves, quiet = self.candidates.allowed(self._moves(layout[at]), rest), quiet + 1
-            if len(moves) and (costs := self.objective.cost(rest, moves, smooth)).min() < best - 1e-5:
+            costs = self.objective.cost(rest, moves, smooth) if len(moves) else np.array([np.inf])
+            if costs.min() < best - 1e-5:
                 layout[at], best, quiet = int(moves[costs.argmin()]), float(costs.min()), 1
             if quiet >= len(layout) - fixed:
                 break
@@ -86,14 +87,17 @@ class Search:
                     layout += rng.permutation(self.candidates.allowed(self.candidates.pool, layout))[
                         :1
                     ].tolist()
-                kicked += [layout] * (len(layout) == count)
+                if len(layout) == count:
+                    kicked.append(layout)
             found += self._each(kicked, smooth_first=False)
         return self.improved(min(found, key=self.objective.of))
 
     def _each(self, starts: list[list[int]], smooth_first: bool) -> list[list[int]]:
         return list(
             threaded(
-                lambda start: self.improved(self.improved(start, True, 3 * smooth_first)),
+                lambda start: self.improved(
+                    self.improved(start, smooth=True, passes=3) if smooth_first else start
+                ),
                 starts,
                 self.workers,
             )

@@ -10,21 +10,21 @@ import numpy as np
 from eft_fe_plugin.results.outputs import check_format
 from eft_fe_plugin.results.records import Point, Record, Sensor
 from fe_models import Baseline, BeamSection, InputError, Model
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 from fe_models.text import reading
 
 if TYPE_CHECKING:
     from pyvista import DataSet, UnstructuredGrid
 
-FORMAT = 2  # the legend is JSON in an array of bytes; in format 1 it was a string, which meshio cannot read
+FORMAT = 2  # the legend is JSON in an array of bytes, because meshio cannot read the string that format 1 had
 
 
 class Verdict(Record):
     """One drawn observation. The arrays ``<key>_shape``, ``_damage`` and ``_localisation`` go with it, if known.
 
     Attributes:
-        mode: the number of the mode in which it strays most.
-        strays: each sensor's largest departure from healthy, in standard deviations.
+        mode: the number of the mode that departs most from healthy.
+        z_scores: each sensor's largest departure from healthy, in standard deviations.
         marks: where there is damage too small or too abstract for elements to show: cracks, masses, springs.
     """
 
@@ -33,7 +33,7 @@ class Verdict(Record):
     p_value: float
     outlier: bool
     mode: int
-    strays: list[float]
+    z_scores: list[float]
     detection_rate: float | None = None
     marks: Sequence[Point] = ()
     location: str | None = None
@@ -66,6 +66,9 @@ class Legend(Record):
         try:
             stored = json.loads(array.tobytes() if array.dtype == np.uint8 else str(array[0]))
             check_format(stored["format"], FORMAT)
+            if stored["format"] == 1:
+                for verdict in stored["verdicts"]:
+                    verdict["z_scores"] = verdict.pop("strays")
             return cls.model_validate(stored | {"format": FORMAT})
         except InputError:
             raise
@@ -132,9 +135,8 @@ def make_grid(
 ) -> "UnstructuredGrid":
     """The structure's cells with the chosen modes, and further arrays by node row and by element row."""
     model, mesh, grid = baseline.model, baseline.model.mesh, mesh_grid(baseline.model)
-    supported = model.fixed & ~model.fixed[mesh.nodes_of(model.present)].all(
-        0
-    )  # a planar model is held everywhere
+    # A planar model is held everywhere.
+    supported = model.fixed & ~model.fixed[mesh.nodes_of(model.present)].all(0)
     supported[[spring.nodes[0] for spring in model.springs if len(spring.nodes) == 1]] = True
     by_node = {"supported": supported[:, :3].any(1).astype(np.int8)}
     by_node |= {f"mode_{mode + 1}": baseline.shapes[mode, :, :3] for mode in modes}

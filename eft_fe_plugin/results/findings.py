@@ -51,7 +51,7 @@ class Checked(Record):
     Attributes:
         p_value: None if it has too few values to be tested.
         alarm: whether the monitoring rule is met at this observation.
-        modes, sensors: those that stray most, with their departures in standard deviations.
+        modes, sensors: those that depart most, with their departures in standard deviations.
     """
 
     observation: str
@@ -100,7 +100,7 @@ class Check(Outcome):
             {
                 "observation": o.observation,
                 "p-value": "" if o.p_value is None else p_text(o.p_value),
-                "verdict": o.verdict + ", ALARM" * (o.alarm and o.outlier and self.rule != (1, 1)),
+                "verdict": o.verdict + (", ALARM" if o.alarm and o.outlier and self.rule != (1, 1) else ""),
                 "modes": ", ".join(map(str, o.modes)) * o.outlier,
                 "sensors": ", ".join(o.sensors) * o.outlier,
             }

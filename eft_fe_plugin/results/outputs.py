@@ -16,9 +16,13 @@ def check_format(found: object, known: int) -> None:
     if not isinstance(found, int) or found < 1:
         raise ValueError(found)
     if found > known:
-        raise InputError(
-            f"its format is {found}, but this release reads formats up to {known}; upgrade eft-fe-plugin"
-        )
+        raise unknown_format(found, known)
+
+
+def unknown_format(found: int, known: int) -> InputError:
+    return InputError(
+        f"its format is {found}, but this release reads formats up to {known}; upgrade eft-fe-plugin"
+    )
 
 
 def spreadsheet_text(text: str) -> str:

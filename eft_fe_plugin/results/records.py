@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
+from math import isnan
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+from fe_models.arrays import Array
 
 if TYPE_CHECKING:
     from pyvista import UnstructuredGrid
@@ -21,7 +24,11 @@ class Outcome(Record):
     """What a job returns. It prints as JSON, and shows as a table in Jupyter."""
 
     format: int = 1
-    _grid: Any = PrivateAttr(None)  # a function that makes it
+    _grid: Any = PrivateAttr(None)  # a function that makes it, and that can be pickled
+
+    def __eq__(self, other: object) -> bool:
+        """By the findings. The mesh is made from them on demand."""
+        return type(other) is type(self) and self.__dict__ == other.__dict__
 
     def with_grid(self, make: Callable[[], "UnstructuredGrid"]) -> Self:
         self._grid = make
@@ -109,3 +116,7 @@ def percent(fraction: float | None, absent: str = "undetectable") -> str:
 def p_text(p_value: float) -> str:
     """Far beyond the baselines, a p-value's digits mean nothing."""
     return "< 1e-06" if p_value < 1e-6 else f"{p_value:.2g}"
+
+
+def or_none(value: Array | float) -> float | None:
+    return None if isnan(value) else float(value)

@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from eft_fe_plugin.core.process import band_along
+from eft_fe_plugin.results.curves import PowerCurve
 from eft_fe_plugin.results.drawing import read_grid
 from eft_fe_plugin.results.outputs import check_format
 from eft_fe_plugin.results.records import Interval, Location, Outcome, Point, Record, Sensor, percent
+from fe_models.arrays import Array
 from fe_models.errors import InputError
-from fe_models.pairing import Array
 from fe_models.text import reading
 
+FORMAT = 2
 DETECTED = 0.9  # the detection rate from which a damage counts as detected
 
 
@@ -50,24 +53,15 @@ class NoiseLevel(Record):
     coverage: Coverage | None = None
 
 
-class PowerCurve(Record):
-    """The real detector's detection rate against the non-centrality of a change, with 95% bounds."""
-
-    centrality: list[float]
-    rate: list[float]
-    low: list[float]
-    high: list[float]
-
-
 class PlaceResult(Record):
-    """``loss_90_95`` is where the rate's lower bound reaches 90%; ``centrality`` has one value per loss."""
+    """``loss_90_95`` is where the rate's lower bound reaches 90%; ``non_centrality`` has one value per loss."""
 
     name: str
     centre: Point
     weight: float
     smallest_detectable_loss: float | None
     loss_90_95: float | None
-    centrality: list[float]
+    non_centrality: list[float]
 
 
 class Detectability(Record):
@@ -108,6 +102,7 @@ class Band(Record):
 class Result(Outcome):
     """The first ``listed`` scenarios are the study's own; the rest come from its sweep."""
 
+    format: int = FORMAT
     title: str
     modes: list[int]
     frequencies_hz: list[float]
@@ -131,14 +126,13 @@ class Result(Outcome):
     @classmethod
     def load(cls, folder: str | Path) -> "Result":
         """Read what ``eft-fe run`` wrote."""
-        with reading(path := Path(folder) / "results.json"):
+        path = Path(folder) / "results.json"
+        with reading(path):
             try:
                 stored = json.loads(path.read_bytes())
-                check_format(stored["format"], 1)
-                result: Result = cls.model_validate(stored).with_grid(
-                    lambda: read_grid(path.parent / "verdicts.vtu")
-                )
-                return result
+                check_format(stored["format"], FORMAT)
+                result = cls.model_validate(_migrated(stored))
+                return result.with_grid(partial(read_grid, path.parent / "verdicts.vtu"))
             except InputError:
                 raise
             except (ValueError, LookupError, TypeError):
@@ -156,12 +150,14 @@ class Result(Outcome):
             f"False alarms: {percent(self.false_alarm_rate)} of healthy observations "
             f"(95% interval {low} to {high}), at a nominal {percent(self.alpha)}."
         ]
-        if own := self.own_scenarios:
+        own = self.own_scenarios
+        if own:
             found = sum(scenario.detection_rate >= DETECTED for scenario in own)
             lines.append(
                 f"{found} of {len(own)} scenarios are detected at least 90% of the time at {self.snr_db:.3g} dB."
             )
-        if (swept := self.detectability) is not None:
+        swept = self.detectability
+        if swept is not None:
             lines.append(coverage_text(swept.coverage, swept.patch, self.snr_db, swept.losses[-1]))
         return lines
 
@@ -181,13 +177,23 @@ class Result(Outcome):
         return max((new / old - 1 for new, old in zip(scenario.frequencies_hz, self.frequencies_hz)), key=abs)
 
 
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 called a non-centrality by another name."""
+    swept = stored["detectability"]
+    if stored["format"] == 1 and swept is not None:
+        for record in swept["power"], *swept["places"]:
+            record["non_centrality"] = record.pop("centrality")
+    return stored | {"format": FORMAT}
+
+
 def coverage_text(coverage: Coverage, patch: str, snr_db: float, largest: float) -> str:
     reach = [
         f"a loss of {percent(loss)} is detected on {part} of the swept structure"
         for loss, part in ((coverage.median_loss, "half"), (coverage.loss_on_90_percent, "90%"))
         if loss is not None
     ]
-    if (blind := 1 - coverage.detectable_share) > 1e-9:
+    blind = 1 - coverage.detectable_share
+    if blind > 1e-9:
         reach.append(
             f"{percent(blind)} of {'it' if reach else 'the swept structure'} "
             f"is blind even at a loss of {percent(largest)}"

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from fe_models import Model
-from fe_models.pairing import Array
+from fe_models.arrays import Array
+
+CELL_COLUMNS = 8  # the least width of the table of cells, which is padded with -1
 
 
 class _Guarded(io.FileIO):
@@ -46,7 +49,10 @@ class ShapeStore:
         mesh, self.file, self.count = model.mesh, h5py.File(self.raw, "w"), 0
         self.file.attrs["format"] = 1
         fixed = {"mode": modes, "points": mesh.points, "node_id": mesh.node_ids}
-        by_element = {"cells": mesh.cells, "cell_type": mesh.kinds, "element_id": mesh.element_ids}
+        cells = np.pad(
+            mesh.cells, ((0, 0), (0, max(0, CELL_COLUMNS - mesh.cells.shape[1]))), constant_values=-1
+        )
+        by_element = {"cells": cells, "cell_type": mesh.kinds, "element_id": mesh.element_ids}
         for name, values in (
             fixed | {name: values[model.present] for name, values in by_element.items()}
         ).items():

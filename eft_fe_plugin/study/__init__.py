@@ -1,1 +1,1 @@
-"""The study file, the virtual measurement, and what it says can be detected."""
+"""The study file, and what it builds: the model, the sensors and the scenarios."""

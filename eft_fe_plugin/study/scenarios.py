@@ -1,199 +1,89 @@
-"""The damaged states of a study: listed, swept and drawn at random."""
+"""The listed scenarios of a study, and the kinds of damage that it can name."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
+from eft_fe_plugin.study.schema import DamageTable, ScenarioTable
+from fe_models.errors import InputError, within
+from fe_models.model.damage import (
+    AddedMass,
+    Crack,
+    Delamination,
+    Removal,
+    SpringLoss,
+    StiffnessLoss,
+    ThicknessLoss,
+)
+from fe_models.model.scenario import Alteration, Scenario
+from fe_models.model.selectors import Selector
+from fe_models.model.structure import Model
 
-from eft_fe_plugin.results.records import percent
-from eft_fe_plugin.study.building import within
-from eft_fe_plugin.study.schema import MAX_SCENARIOS, DamageTable, Patch, ScenarioTable, SweepTable
-from fe_models import InputError, Model, Scenario, Selector, damage, patches
-from fe_models.pairing import Array
 
-# The keys that each kind of damage takes besides its own: one of the first list, and any of the second.
-KEYS = {
-    "loss": (("elements", "spring"), ("directions",)),
-    "thickness_loss": (("elements",), ("along",)),
-    "crack": (("at",), ("face", "elements")),
-    "mass": (("nodes",), ()),
-    "delamination": (("elements",), ()),
-    "remove": (("elements", "spring", "link"), ()),
+class ListedKind(NamedTuple):
+    """A kind of damage in a study file, which goes by the key that gives its size.
+
+    Attributes:
+        targets: the keys of which it needs one, each with the further keys that may go with that.
+        make: from the table and the size.
+    """
+
+    targets: Mapping[str, tuple[str, ...]]
+    make: Callable[[DamageTable, Any], Alteration]
+
+
+def _elements(table: DamageTable) -> Selector:
+    return table.elements.selector if table.elements else Selector()
+
+
+def _loss(table: DamageTable, loss: float) -> Alteration:
+    return (
+        SpringLoss(table.spring, loss, table.directions)
+        if table.spring is not None
+        else StiffnessLoss(_elements(table), loss)
+    )
+
+
+def _crack(table: DamageTable, depth: float) -> Alteration:
+    assert table.at is not None
+    return Crack(table.at, depth, table.face, _elements(table))
+
+
+def _added_mass(table: DamageTable, mass: float) -> Alteration:
+    assert table.nodes is not None
+    return AddedMass(table.nodes.selector, mass)
+
+
+LISTED_KINDS = {
+    "loss": ListedKind({"elements": (), "spring": ("directions",)}, _loss),
+    "thickness_loss": ListedKind(
+        {"elements": ("along",)}, lambda table, loss: ThicknessLoss(_elements(table), loss, table.along)
+    ),
+    "crack": ListedKind({"at": ("face", "elements")}, _crack),
+    "mass": ListedKind({"nodes": ()}, _added_mass),
+    "delamination": ListedKind({"elements": ()}, lambda table, ply: Delamination(_elements(table), ply)),
+    "remove": ListedKind(
+        {"elements": (), "spring": (), "link": ()},
+        lambda table, _: Removal(table.spring or table.link or _elements(table)),
+    ),
 }
 
 
-def listed(model: Model, tables: Sequence[ScenarioTable]) -> list[Scenario]:
+def listed_scenarios(model: Model, tables: Sequence[ScenarioTable]) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     for table in tables:
         with within(f"scenario {table.name!r}"):
             if table.name in (*scenarios, "baseline"):
                 raise InputError("the name is already taken; rename it")
-            scenarios[table.name] = Scenario(table.name, tuple(_damage(entry) for entry in table.damage))
+            scenarios[table.name] = Scenario(table.name, tuple(damage_of(entry) for entry in table.damage))
         scenarios[table.name].apply(model)  # so that a bad selection is found before any solve
     return list(scenarios.values())
 
 
-def _damage(table: DamageTable) -> damage.Damage:
-    kind = table.one_of(*KEYS)
-    target = table.one_of(*KEYS[kind][0])
-    allowed = {kind, target, *KEYS[kind][1]} - ({"directions"} if target == "elements" else set())
-    if stray := sorted(table.model_fields_set - allowed):
-        raise InputError(f"{stray[0]} does not go with {kind} of {target}; delete it")
-    value, elements = getattr(table, kind), table.elements.selector if table.elements else Selector()
-    if table.at is not None:
-        return damage.Crack(table.at, value, table.face, elements)
-    if table.nodes is not None:
-        return damage.AddedMass(table.nodes.selector, value)
-    if kind == "remove":
-        return damage.Removal(table.spring or table.link or elements)
-    if table.spring is not None:
-        return damage.SpringLoss(table.spring, value, table.directions)
-    if kind == "thickness_loss":
-        return damage.ThicknessLoss(elements, value, table.along)
-    return (damage.StiffnessLoss if kind == "loss" else damage.Delamination)(elements, value)
-
-
-@dataclass(frozen=True)
-class Place:
-    """Element rows that are weakened together, or else the spring of this name."""
-
-    name: str
-    rows: Array
-    spring: str | None = None
-    thins: bool = False
-
-    def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
-        elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
-        for loss in losses:
-            weak = (
-                damage.SpringLoss(self.spring, loss)
-                if self.spring
-                else (damage.ThicknessLoss if self.thins else damage.StiffnessLoss)(elements, loss)
-            )
-            yield Scenario(self.at(loss), (weak,))
-
-    def at(self, loss: float) -> str:
-        return f"{self.name}, loss {loss:.10g}"
-
-    def centre(self, model: Model) -> Array:
-        if self.spring is None:
-            return np.asarray(model.mesh.centroids[self.rows].mean(0))
-        nodes = [node for spring in model.springs if spring.name == self.spring for node in spring.nodes]
-        return np.asarray(model.mesh.points[nodes].mean(0))
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """Every place at every loss, or else ``draws`` of a place and a loss. ``size`` describes the places."""
-
-    model: Model
-    places: list[Place]
-    losses: tuple[float, ...]
-    size: str
-    draws: int | None = None
-    seed: int = 0
-
-    @classmethod
-    def of(cls, model: Model, table: SweepTable, seed: int = 0) -> "Sweep":
-        with within("sweep"):
-            places, size = _places(model, table)
-            if table.kind == "thickness":
-                if table.patch == "spring":
-                    raise InputError("a spring has no thickness; delete the key kind")
-                places, size = [replace(place, thins=True) for place in places], f"{size} that thins"
-            sweep = cls(model, places, tuple(sorted(set(table.losses))), size, table.random, seed)
-            if not places:
-                raise InputError(f"the selection holds no {table.patch}; choose another kind of patch")
-            if len(sweep) > MAX_SCENARIOS:
-                raise InputError(f"{len(sweep):,} scenarios are past the limit of {MAX_SCENARIOS:,}")
-            return sweep
-
-    def __len__(self) -> int:
-        return self.draws or len(self.places) * len(self.losses)
-
-    def __iter__(self) -> Iterator[Scenario]:
-        if self.draws is None:
-            for place in self.places:
-                yield from place.scenarios(self.model, self.losses)
-        rng = np.random.default_rng(self.seed)
-        for draw in range(self.draws or 0):
-            place = self.places[rng.integers(len(self.places))]
-            loss = rng.uniform(self.losses[0], self.losses[-1])
-            (scenario,) = place.scenarios(self.model, [float(f"{loss:.4g}")])
-            yield Scenario(f"draw {draw + 1}: {scenario.name}", scenario.damage)
-
-    @property
-    def names(self) -> list[str]:
-        if self.draws is not None:
-            return [scenario.name for scenario in self]
-        return [place.at(loss) for place in self.places for loss in self.losses]
-
-    @cached_property
-    def centres(self) -> Array:
-        return np.array([place.centre(self.model) for place in self.places])
-
-    @cached_property
-    def owners(self) -> Array:
-        """(elements,) of the places that hold each element, the one with the nearest centre; else -1."""
-        rows = np.concatenate([place.rows for place in self.places])
-        place = np.repeat(np.arange(len(self.places)), [len(place.rows) for place in self.places])
-        farthest_first = np.argsort(
-            -np.linalg.norm(self.model.mesh.centroids[rows] - self.centres[place], axis=1)
-        )
-        owners = np.full(len(self.model.mesh.cells), -1)
-        owners[rows[farthest_first]] = place[farthest_first]
-        return owners
-
-    def on_elements(self, values: Array) -> Array:
-        """One value per element from one per place; NaN where not swept."""
-        return np.asarray(np.append(values, np.nan)[self.owners])
-
-    def weights(self, by_element: Array | float = 1.0) -> Array:
-        """(places,) shares of the swept length or area. Places that overlap share their elements."""
-        if self.places[0].spring is not None:
-            return np.full(len(self.places), 1 / len(self.places))
-        mesh = self.model.mesh
-        cover = np.bincount(np.concatenate([place.rows for place in self.places]), minlength=len(mesh.cells))
-        share = self.model.weights * by_element / np.maximum(cover, 1)
-        weights = np.array([share[place.rows].sum() for place in self.places])
-        if not weights.any():
-            raise InputError("every swept element has a weight of zero")
-        return np.asarray(weights / weights.sum())
-
-
-def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
-    mesh, patch = model.mesh, table.patch or Patch()
-    rows = table.elements.selector.elements(mesh, model.present)
-    if patch == "spring":
-        return [
-            Place(f"spring {n}", rows[:0], n) for n in dict.fromkeys(s.name for s in model.springs)
-        ], "one spring"
-    if patch == "element":
-        return [
-            Place(f"element {n}", rows[i : i + 1]) for i, n in enumerate(mesh.element_ids[rows])
-        ], "one element"
-    if isinstance(patch, str):
-        found, noun, size = patches.by_member(model, rows), "member", "one member"
-    elif patch.one_of("share", "radius", "sets", required=False) == "sets":
-        among = np.isin(np.arange(len(mesh.cells)), rows)
-        return [Place(name, Selector(set=name).elements(mesh, among)) for name in patch.sets or ()], "one set"
-    elif patch.radius:
-        found = patches.by_radius(model, rows, patch.radius)
-        noun = "patch"
-        size = f"a radius of {patch.radius:g}"
-    else:
-        found = patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap)
-        noun = "patch"
-        size = " or ".join(_typical_share(model, found, lines) for lines in np.unique(mesh.is_line[rows]))
-    names = [f"{noun} {i}" for i in range(1, len(found) + 1)]
-    if noun == "member":
-        names = [f"member of element {mesh.element_ids[part].min()}" for part in found]
-    return [Place(name, part) for name, part in zip(names, found)], size
-
-
-def _typical_share(model: Model, found: list[Array], lines: bool) -> str:
-    mesh = model.mesh
-    typical = np.median([mesh.sizes[rows].sum() for rows in found if mesh.is_line[rows[0]] == lines])
-    share = typical / mesh.sizes[model.present & (mesh.is_line == lines)].sum()
-    return f"{percent(share)} of the {'length' if lines else 'area'}"
+def damage_of(table: DamageTable) -> Alteration:
+    name = table.one_of(*LISTED_KINDS)
+    kind = LISTED_KINDS[name]
+    target = table.one_of(*kind.targets)
+    stray = sorted(table.model_fields_set - {name, target, *kind.targets[target]})
+    if stray:
+        raise InputError(f"{stray[0]} does not go with {name} of {target}; delete it")
+    return kind.make(table, getattr(table, name))

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from fe_models import DOFS, InputError, Selector
 from fe_models.errors import unknown
-from fe_models.solver import MAX_MODES
+from fe_models.solvers.base import MAX_MODES
 
 MAX_SENSORS, MAX_SCENARIOS = 2000, 1_000_000
 
@@ -196,10 +196,6 @@ class DetectorTable(Table):
     use_frequencies: bool = False
     directed: bool = False
 
-    @property
-    def given_alpha(self) -> float | None:
-        return self.alpha if "alpha" in self.model_fields_set else None
-
 
 class Variability(Table):
     young: Scatter = 0.0
@@ -243,7 +239,7 @@ class SweepTable(Table):
     elements: Selection = ALL
     patch: Literal["element", "member", "spring"] | Patch | None = None
     losses: Annotated[tuple[Loss, ...], Field(min_length=1, max_length=50)] = (0.05, 0.2, 0.5, 0.8, 0.95)
-    kind: Literal["stiffness", "thickness"] = "stiffness"
+    kind: str = "stiffness"
     random: Annotated[int, Field(ge=1, le=MAX_SCENARIOS)] | None = None
 
 

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eft_fe_plugin.measured.reading import NOT_SENSORS
+from eft_fe_plugin.measured.readers import NOT_SENSORS
 from eft_fe_plugin.measured.table import key
 from eft_fe_plugin.results.records import Sensor
-from eft_fe_plugin.study.building import within
 from eft_fe_plugin.study.schema import MAX_SENSORS, Direction, SensorTable
 from fe_models import InputError, Model, Probes
-from fe_models.errors import listing
-from fe_models.mesh import unit
-from fe_models.pairing import Array
+from fe_models.arrays import Array, unit
+from fe_models.errors import listing, within
 
 
 def directions_at(model: Model, nodes: Array, direction: Direction) -> Array:
@@ -50,7 +48,8 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
                 )
             if len(sensors) + len(nodes) > MAX_SENSORS:
                 raise InputError(f"there are more sensors than the limit of {MAX_SENSORS}")
-            if (loose := ~np.isin(nodes, usable)).any():
+            loose = ~np.isin(nodes, usable)
+            if loose.any():
                 raise InputError(
                     f"{mesh.name_nodes(nodes[loose])}: not part of the structure; choose another"
                 )
@@ -72,12 +71,13 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
 def idle_sensors(model: Model, sensors: Sequence[Sensor]) -> Iterator[str]:
     """Notes on sensors that add nothing to the others."""
     probes, first = probes_of(model, sensors), dict[tuple[float, ...], str]()
-    held = ~np.any((np.abs(probes.directions) > 1e-9) & ~model.fixed[probes.nodes, :3], axis=1)
+    held = ~np.any((np.abs(probes.coefficients) > 1e-9) & ~model.fixed[probes.nodes, :3], axis=1)
     if held.any():
         names = (sensor.name for sensor, still in zip(sensors, held) if still)
         yield f"a support holds the {listing('sensor', names)}, so only noise is read"
     for sensor in sensors:
-        if (other := first.setdefault((sensor.node, *sensor.direction), sensor.name)) != sensor.name:
+        other = first.setdefault((sensor.node, *sensor.direction), sensor.name)
+        if other != sensor.name:
             yield f"the sensors {other} and {sensor.name} both went to node {sensor.node}; refine the mesh"
 
 

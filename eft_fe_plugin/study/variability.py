@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from eft_fe_plugin.study.schema import Variability
-from fe_models import AddedMass, InputError, Model, Scenario, Selector, SpringLoss, StiffnessLoss
-from fe_models.damage import Damage, DensityChange
-from fe_models.patches import equal_parts, own_coordinates
+from fe_models import InputError, Model, Scenario, Selector
+from fe_models.model.patches import equal_parts, own_coordinates
+from fe_models.model.scenario import Alteration
+from fe_models.model.variation import DensityVariation, MassVariation, ModulusVariation, SpringVariation
 
 
 def varied_scenarios(model: Model, table: Variability) -> list[Scenario]:
     return [Scenario(f"variability {i}", (change,)) for i, change in enumerate(_changes(model, table), 1)]
 
 
-def _changes(model: Model, table: Variability) -> Iterator[Damage]:
+def _changes(model: Model, table: Variability) -> Iterator[Alteration]:
     mesh = model.mesh
     if isinstance(table.regions, int):
         places = own_coordinates(model, mesh.centroids)
@@ -26,10 +27,12 @@ def _changes(model: Model, table: Variability) -> Iterator[Damage]:
         if getattr(table, name) and not getattr(model, name):
             raise InputError(f"variability.{name}: the model has no {name}; delete the key")
     if table.young:
-        yield from (StiffnessLoss(region, -table.young) for region in regions)
+        yield from (ModulusVariation(region, table.young) for region in regions)
     if table.density:
-        yield from (DensityChange(region, 1 + table.density) for region in regions)
-    for point in model.masses if table.masses else ():
-        yield AddedMass(Selector(ids=(int(mesh.node_ids[point.node]),)), table.masses * point.mass)
+        yield from (DensityVariation(region, table.density) for region in regions)
+    if table.masses:
+        yield from (MassVariation(position, table.masses) for position in range(len(model.masses)))
     if table.springs:
-        yield from (SpringLoss(name, -table.springs) for name in dict.fromkeys(s.name for s in model.springs))
+        yield from (
+            SpringVariation(name, table.springs) for name in dict.fromkeys(s.name for s in model.springs)
+        )

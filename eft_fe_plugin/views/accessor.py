@@ -13,8 +13,8 @@ from eft_fe_plugin.results.drawing import Legend
 from eft_fe_plugin.results.outputs import atomic
 from eft_fe_plugin.views.body import Body
 from eft_fe_plugin.views.scenes import Scene, Scenes
+from fe_models.arrays import Array
 from fe_models.errors import InputError
-from fe_models.pairing import Array
 
 
 class Accessor:
@@ -46,7 +46,7 @@ class Accessor:
         return self.draw(self.scenes.mode(number), plotter)
 
     def verdict(self, scenario: str | None = None, plotter: Any = None) -> Any:
-        """The deformed mesh with the damage marked, and the sensors coloured by how far they stray."""
+        """The deformed mesh with the damage marked, and the sensors coloured by how far they depart from healthy."""
         return self.draw(self.scenes.verdict(scenario), plotter)
 
     def comparison(self, scenario: str | None = None, plotter: Any = None) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eft_fe_plugin.results.drawing import Legend
-from fe_models.mesh import HEXAHEDRON, LINE, LINE3, QUAD, QUAD8, TETRA, TRIANGLE, TRIANGLE6, unit
-from fe_models.pairing import Array
+from fe_models.arrays import Array, unit
+from fe_models.model.cells import HEXAHEDRON, LINE, LINE3, QUAD, QUAD8, TETRA, TRIANGLE, TRIANGLE6
 
 FACES = {
     TRIANGLE: [[0, 1, 2, 2]],

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from eft_fe_plugin.results.curves import log_odds, weighted_quantile
 from eft_fe_plugin.results.findings import Check, Placement
 from eft_fe_plugin.results.records import percent
 from eft_fe_plugin.results.result import Band, Detectability, Result, Scores
-from eft_fe_plugin.study.detectability import log_odds, rates_at, weighted_quantile
 from eft_fe_plugin.views.scenes import DAMAGE, SENSOR, SUPPORT
 
 COLOURS = (SENSOR, DAMAGE, "#009e73", "#cc79a7", "#e69f00")
@@ -61,16 +61,16 @@ def detection_curves(swept: Detectability) -> Figure:
     """At the places a tenth, half and nine tenths of the way from the easiest to the hardest."""
     figure, (axes,) = chart("loss, %", "detected, %")
     ease = np.array(
-        [place.smallest_detectable_loss or 2 - place.centrality[-1] / 1e4 for place in swept.places]
+        [place.smallest_detectable_loss or 2 - place.non_centrality[-1] / 1e4 for place in swept.places]
     )
     weights, knots = np.array([place.weight for place in swept.places]), log_odds(tuple(swept.losses))
     odds = np.linspace(min(knots[0], np.log(ease.min() / 4)), knots[-1], 200)
     for share, colour in zip((0.1, 0.5, 0.9), COLOURS):
         place = swept.places[int(np.argmax(ease == weighted_quantile(ease, weights, share)))]
-        logs = np.interp(odds, knots, np.log(np.maximum(place.centrality, 1e-20))) + 2 * np.minimum(
+        logs = np.interp(odds, knots, np.log(np.maximum(place.non_centrality, 1e-20))) + 2 * np.minimum(
             odds - knots[0], 0
         )
-        rates, losses = rates_at(swept.power, np.exp(logs)), 100 / (1 + np.exp(-odds))
+        rates, losses = swept.power.rates_at(np.exp(logs)), 100 / (1 + np.exp(-odds))
         axes.fill_between(losses, 100 * rates.low, 100 * rates.high, color=colour, alpha=0.25, linewidth=0)
         label = f"{place.name}, 90/95: {percent(place.loss_90_95, 'none')}"
         axes.plot(losses, 100 * rates.rate, color=colour, label=label.replace("$", r"\$"))
@@ -154,7 +154,8 @@ def loss_by_count(placement: Placement) -> Figure:
     figure, (axes,) = chart("number of sensors", f"{placement.objective}, %")
     losses = [np.nan if loss is None else 100 * loss for loss in placement.by_count.values()]
     axes.plot(list(placement.by_count), losses, "o-", color=SENSOR)
-    if blind := [count for count, loss in placement.by_count.items() if loss is None]:
+    blind = [count for count, loss in placement.by_count.items() if loss is None]
+    if blind:
         axes.plot(blind, [100] * len(blind), "x", color=DAMAGE, label="undetectable")
         axes.legend(frameon=False)
     axes.set_ylim(bottom=0)

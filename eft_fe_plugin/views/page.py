@@ -44,12 +44,14 @@ class Page:
 def write_report(folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu") -> None:
     """Write ``report.html`` from the `Page` that ``make`` returns and, with a grid, the VTU file and its pictures."""
     if grid is None:
-        parts = _parts(page := make(), None)
+        page = make()
+        parts = _parts(page, None)
     else:
         write_grid(grid, folder / vtu)
         with rendering(folder / vtu):
-            parts = _parts(page := make(), grid)
-    found = [path for name in page.pictures if (path := folder / name).exists()]
+            page = make()
+            parts = _parts(page, grid)
+    found = [folder / name for name in page.pictures if (folder / name).exists()]
     picture = _embedded("png", found[0].read_bytes()) if found else None
     templates = Environment(loader=PackageLoader("eft_fe_plugin.views"), autoescape=True, trim_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -64,7 +66,8 @@ def _embedded(kind: str, content: bytes) -> str:
 def _parts(page: Page, grid: Any) -> dict[str, Any]:
     charts = []
     for title, note, figure in page.charts:
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
         charts.append((title, note, _embedded("svg+xml", svg.getvalue())))
     tables = [
         {"columns": list(t.columns.items()), "rows": t.rows[:MOST_ROWS], "count": len(t.rows)}

@@ -34,7 +34,8 @@ def rendering(vtu: Path) -> Iterator[None]:
             process.kill()
             raise
         said = process.communicate()[1].decode(errors="replace").strip()
-    if refused := re.search(r"^\w*Error: \[Errno (\d+)\] (.*)\Z", said, re.M):
+    refused = re.search(r"^\w*Error: \[Errno (\d+)\] (.*)\Z", said, re.M)
+    if refused:
         raise OSError(int(refused[1]), refused[2])
     if process.returncode:
         failed = "Traceback" in said and "GL" not in said.splitlines()[-1]

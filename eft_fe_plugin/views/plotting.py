@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 
 from eft_fe_plugin.views.body import Body
 from eft_fe_plugin.views.scenes import DAMAGE, INK, PLAIN, SENSOR, SUPPORT, SWING, Scale, Scene, Scenes
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 WINDOW = 1400, 900
 FONT = str(Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf")  # VTK's own lacks most accents
@@ -47,14 +47,15 @@ def draw(scenes: Scenes, body: Body, scene: Scene, plotter: Any = None) -> Any:
         )
     _text(plotter, scene.title, (0.02, 0.935), 15, DAMAGE if scene.alarm else INK, "title")
     for i, line in enumerate(textwrap.wrap(scene.caption, 130, max_lines=2)):
-        _text(plotter, line, (0.02, 0.895 - 0.032 * i), 10, SUPPORT, "caption" + " more" * i)
+        _text(plotter, line, (0.02, 0.895 - 0.032 * i), 10, SUPPORT, f"caption {i + 1}" if i else "caption")
     for i, (label, colour) in enumerate(scene.legend.items()):
         _text(plotter, "\u25a0", (0.02, 0.025 + 0.04 * i), 13, colour, f"swatch {i}")
         _text(plotter, label, (0.045, 0.029 + 0.04 * i), 10, INK, f"key {i}")
     _frame(plotter, scenes, np.vstack([points, body.displaced(scene.ghost), tips]))
     if 0 < len(tips) <= 40:
         _names(plotter, scenes, scene, tips)
-    if scale := scene.scale or scene.stray_scale:
+    scale = scene.scale or scene.z_scale
+    if scale:
         _text(plotter, scale.title, (0.36, 0.085), 10, INK, "bar title")
     plotter.suppress_rendering = False
     return plotter
@@ -94,7 +95,8 @@ def _surface(plotter: Any, scenes: Scenes, body: Body, scene: Scene, points: Arr
     faces, cells = body.piece.faces, body.piece.cells
     rest = np.ones(len(faces), bool)
     for label, (colour, flagged) in scene.flags.items():
-        if (mine := flagged[cells]).any():
+        mine = flagged[cells]
+        if mine.any():
             plotter.add_mesh(
                 pyvista.PolyData.from_regular_faces(points, faces[mine]), color=colour, name=label, **LIGHT
             )
@@ -144,21 +146,18 @@ def _sensors(plotter: Any, scenes: Scenes, scene: Scene) -> Array:
     cloud = pyvista.PolyData(starts)
     cloud["arrow"], cloud["departure"] = (
         vectors,
-        np.zeros(len(starts)) if scene.strays is None else scene.strays,
+        np.zeros(len(starts)) if scene.z_scores is None else scene.z_scores,
     )
     arrows = cloud.glyph(
         orient="arrow", scale="arrow", geom=pyvista.Arrow(tip_length=0.35, tip_radius=0.14, shaft_radius=0.06)
     )
     style = (
-        {"color": SENSOR}
-        if scene.stray_scale is None
-        else {"scalars": "departure", **_coloured(scene.stray_scale)}
+        {"color": SENSOR} if scene.z_scale is None else {"scalars": "departure", **_coloured(scene.z_scale)}
     )
     mapper = plotter.add_mesh(arrows, name="sensors", **style, **LIGHT).mapper
     mapper.SetResolveCoincidentTopologyToPolygonOffset()
-    mapper.SetRelativeCoincidentTopologyPolygonOffsetParameters(
-        0, -66000
-    )  # in front, or a hull would hide it
+    # In front, or a hull would hide it.
+    mapper.SetRelativeCoincidentTopologyPolygonOffsetParameters(0, -66000)
     return np.asarray(starts + 1.3 * vectors)
 
 

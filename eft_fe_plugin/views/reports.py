@@ -1,6 +1,7 @@
 """What the report of each job says."""
 
 import tomli_w
+from matplotlib.figure import Figure
 
 from eft_fe_plugin.results.findings import Check, Correlation, Placement
 from eft_fe_plugin.results.records import percent
@@ -68,9 +69,13 @@ def run_page(result: Result) -> Page:
 def _by_noise(result: Result) -> list[dict[str, str]]:
     rows = []
     for i, level in enumerate(result.noise_levels):
-        row = {"signal to noise": f"{level.snr_db:.3g} dB" + " (study)" * (level.snr_db == result.snr_db)}
+        row = {
+            "signal to noise": f"{level.snr_db:.3g} dB"
+            + (" (study)" if level.snr_db == result.snr_db else "")
+        }
         row["false alarms"] = percent(level.false_alarm_rate)
-        if own := result.own_scenarios:
+        own = result.own_scenarios
+        if own:
             found = sum(scenario.by_noise[i] >= DETECTED for scenario in own)
             row |= {"detected": str(found), "missed": str(len(own) - found)}
         if level.coverage:
@@ -97,7 +102,8 @@ def _run_tables(result: Result) -> list[Table]:
     tables = [
         Table("Scenarios", "The MAC is against the intact mode, over the whole structure.", columns, rows)
     ]
-    if located := [[s.name, str(s.location)] for s in result.scenarios[: result.listed] if s.location]:
+    located = [[s.name, str(s.location)] for s in result.scenarios[: result.listed] if s.location]
+    if located:
         tables.append(
             Table(
                 "Localisation",
@@ -106,7 +112,8 @@ def _run_tables(result: Result) -> list[Table]:
                 located,
             )
         )
-    if swept := result.detectability:
+    swept = result.detectability
+    if swept:
         columns = {
             "place": "text",
             "x": "number",
@@ -130,16 +137,16 @@ def _run_tables(result: Result) -> list[Table]:
     return tables
 
 
-def check_page(check: Check, title: str) -> Page:
+def check_page(check: Check, title: str, chart: Figure) -> Page:
     shown = check.table()
     rows = [
         [o.observation, _short(o.p_value), *list(row.values())[2:]]
         for o, row in zip(check.observations, shown)
     ]
     columns = dict.fromkeys(shown[0], "text") | {"p-value": "number"}
-    table = Table("Observations", "The modes and sensors are those that stray most.", columns, rows)
+    table = Table("Observations", "The modes and sensors are those that depart most.", columns, rows)
     findings = check.findings() + _named("Outliers", [o.observation for o in check.observations if o.outlier])
-    figure = "Control chart", "A higher point is a stranger observation.", charts.control_chart(check)
+    figure = "Control chart", "A higher point is a stranger observation.", chart
     return Page(title, findings, (), ("verdict.png", "control_chart.png"), check.notes, [table], [figure])
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from eft_fe_plugin.results.drawing import Legend, Verdict, detection_array
 from eft_fe_plugin.results.records import Point, Sensor, p_text, percent
+from fe_models.arrays import Array, unit
 from fe_models.errors import InputError, unknown
-from fe_models.mesh import unit
-from fe_models.pairing import Array
 from fe_models.text import file_name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -49,7 +48,7 @@ class Scene:
         shape, ghost: (nodes, 3) displacements of the surface and of a wire outline beside it.
         values: by cell, on the ``scale``; NaN is plain. Without them, a scale shows the shape's length.
         flags: cells that take a colour of their own, by label.
-        strays: a value for each sensor, on the ``stray_scale``.
+        z_scores: a value for each sensor, on the ``z_scale``.
         spots: points with a colour, or with a value on the ``scale``.
         key: what colours other than the flags' mean.
     """
@@ -63,8 +62,8 @@ class Scene:
     scale: Scale | None = None
     flags: dict[str, tuple[str, Array]] = field(default_factory=dict)
     sensors: Sequence[Sensor] = ()
-    strays: Array | None = None
-    stray_scale: Scale | None = None
+    z_scores: Array | None = None
+    z_scale: Scale | None = None
     spots: Sequence[tuple[Point, str | float]] = ()
     key: dict[str, str] = field(default_factory=dict)
     alarm: bool = False
@@ -113,7 +112,8 @@ class Scenes:
         known = {verdict.name: verdict for verdict in self.legend.verdicts}
         if name is not None and name not in known:
             raise unknown("drawn scenario", name, known)
-        if (verdict := self.headline if name is None else known[name]) is None:
+        verdict = self.headline if name is None else known[name]
+        if verdict is None:
             raise InputError("there is no verdict to draw; list [[scenarios]] in the study")
         return verdict
 
@@ -146,7 +146,8 @@ class Scenes:
 
     def mode(self, number: int | None = None) -> Scene:
         modes = self.legend.frequencies_hz
-        if (number := number or next(iter(modes))) not in modes:
+        number = number or next(iter(modes))
+        if number not in modes:
             raise InputError(f"mode {number} is not stored; there are {', '.join(map(str, modes))}")
         shape = self._shape(f"mode_{number}")
         scale = Scale("displacement, % of the largest", "viridis", 0, 100)
@@ -157,7 +158,7 @@ class Scenes:
         verdict = self._verdict(name)
         own = f"{verdict.key}_shape"
         shape = self._shape(own if own in self.grid.point_data else f"mode_{verdict.mode}")
-        strays = np.array(verdict.strays)
+        z_scores = np.array(verdict.z_scores)
         p = p_text(verdict.p_value)
         rate = (
             ""
@@ -167,12 +168,15 @@ class Scenes:
         return Scene(
             f"verdict_{verdict.key.split('_')[-1]}_{file_name(verdict.name)}",
             f"{verdict.name}: {'OUTLIER' if verdict.outlier else 'normal'}, p {'' if '<' in p else '= '}{p}",
-            f"{self.legend.title}. {rate}It strays most in the model's mode {verdict.mode}, drawn here.",
+            f"{self.legend.title}. {rate}It departs most in the model's mode {verdict.mode}, drawn here.",
             shape,
             sensors=self.legend.sensors,
-            strays=strays,
-            stray_scale=Scale(
-                "sensor's departure, standard deviations", "cividis", 0, 4 * max(1, np.ceil(strays.max() / 4))
+            z_scores=z_scores,
+            z_scale=Scale(
+                "sensor's departure, standard deviations",
+                "cividis",
+                0,
+                4 * max(1, np.ceil(z_scores.max() / 4)),
             ),
             alarm=verdict.outlier,
             **self._damage(verdict, shape),
@@ -269,7 +273,8 @@ class Scenes:
             [np.abs(self._shape(f"mode_{n}")).max(0) for n in self.legend.frequencies_hz] or [np.ones(3)],
             axis=0,
         )
-        if (flat := extent + motion / self.span < 1e-4).any():
+        flat = extent + motion / self.span < 1e-4
+        if flat.any():
             up = 1 if flat[2] else 2
             right, (side, height) = (1 if flat[0] and not flat[2] else 0), (0.25, 0.15)
         else:

@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 
 from eft_fe_plugin.views.body import Body
 from eft_fe_plugin.views.scenes import PLAIN, SENSOR, SWING, Scene, Scenes
-from fe_models.pairing import Array
+from fe_models.arrays import Array
 
 BUDGET = 9_000_000  # bytes of scenes; later ones are left to the VTU file
 LEVELS = 64
@@ -28,7 +28,7 @@ def viewer_data(grid: Any) -> dict[str, Any]:
     for scene in scenes.all():
         view = _view(scenes, body, scene)
         starts, vectors = scenes.arrows(scene)
-        colours = [SENSOR] * len(starts) if scene.stray_scale is None else scene.stray_scale.hex(scene.strays)
+        colours = [SENSOR] * len(starts) if scene.z_scale is None else scene.z_scale.hex(scene.z_scores)
         ends = (((starts + step - centre) @ turn).round().tolist() for step in (0, vectors))
         view["sensors"] = list(zip([sensor.name for sensor in scene.sensors], *ends, colours))
         view["spots"] = [
@@ -36,7 +36,8 @@ def viewer_data(grid: Any) -> dict[str, Any]:
             for (at, _), colour in zip(scene.spots, scene.spot_colours)
         ]
         view["shape"] = None if scene.shape is None else _packed(body.at(scene.shape) @ turn, "<i2")
-        if (size := size + len(view["colours"]) + len(view["shape"] or "")) < BUDGET or not views:
+        size += len(view["colours"]) + len(view["shape"] or "")
+        if size < BUDGET or not views:
             views.append(view)
     edges = body.piece.edges if grid.n_cells <= 6000 else body.piece.edges[:0]
     points, faces = _packed((body.points - centre) @ turn, "<i2"), _packed(body.piece.faces, "<u4")
@@ -47,7 +48,8 @@ def _view(scenes: Scenes, body: Body, scene: Scene) -> dict[str, Any]:
     """Each face's colour, as a position in a palette."""
     palette, index = [PLAIN], np.zeros(len(body.piece.faces), int)
     bar = None
-    if (scale := scene.scale or scene.stray_scale) is not None:
+    scale = scene.scale or scene.z_scale
+    if scale is not None:
         ramp = [to_hex(colour) for colour in colormaps[scale.colours](np.linspace(0, 1, LEVELS))]
         middle = np.sqrt(scale.low * scale.high) if scale.log else (scale.low + scale.high) / 2
         bar = {

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from fe_models.arrays import Array
 from fe_models.catalog.shapes import Part, join, line, plate, surface
-from fe_models.mesh import Mesh
-from fe_models.pairing import Array
+from fe_models.model.mesh import Mesh
 
 
 def beam() -> Mesh:

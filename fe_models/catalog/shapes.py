@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fe_models.mesh import KINDS, NODE_COUNT, Mesh
-from fe_models.pairing import Array
+from fe_models.arrays import Array
+from fe_models.model.cells import cell_named
+from fe_models.model.mesh import Mesh
 
 Part = tuple[str, Array]  # a cell type, and every cell's points (cells, nodes, 3)
 
@@ -31,7 +32,7 @@ def surface(
     at_u = u[:-1, None, None, None] + np.diff(u)[:, None, None, None] * layout[..., 0]
     at_v = v[None, :-1, None, None] + np.diff(v)[None, :, None, None] * layout[..., 1]
     points = np.stack(np.broadcast_arrays(at_u, *place(*np.broadcast_arrays(at_u, at_v)))[1:], axis=-1)
-    return cell, points.reshape(-1, NODE_COUNT[KINDS[cell]], 3)
+    return cell, points.reshape(-1, cell_named(cell)[1].nodes, 3)
 
 
 def plate(length: float, width: float, along: int, across: int, cell: str = "quad") -> Part:
@@ -41,7 +42,7 @@ def plate(length: float, width: float, along: int, across: int, cell: str = "qua
 
 
 def line(start: ArrayLike, end: ArrayLike, count: int, cell: str = "line") -> Part:
-    stations = np.arange(count)[:, None] + np.array([0, 1, 0.5])[: NODE_COUNT[KINDS[cell]]]
+    stations = np.arange(count)[:, None] + np.array([0, 1, 0.5])[: cell_named(cell)[1].nodes]
     return cell, np.asarray(start) + stations[..., None] / count * np.subtract(end, start)
 
 

@@ -1,19 +1,13 @@
 """Small models on which two solvers can be compared. They use what a deck is likeliest to get wrong."""
 
-from fe_models import (
-    ALL,
-    BeamSection,
-    Crack,
-    Material,
-    Model,
-    Ply,
-    Scenario,
-    Selector,
-    ShellSection,
-    StiffnessLoss,
-    profile,
-)
 from fe_models.catalog.shapes import join, line, plate
+from fe_models.model.damage import Crack, StiffnessLoss
+from fe_models.model.laminates import Ply, ShellSection
+from fe_models.model.materials import Material
+from fe_models.model.scenario import Scenario
+from fe_models.model.sections import BeamSection, profile
+from fe_models.model.selectors import ALL, Selector
+from fe_models.model.structure import Model
 
 STEEL, ROOT = Material(2.1e11, 0.3, 7850), Selector(x=0.0)
 

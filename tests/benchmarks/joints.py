@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from jointed import arm_as_beam, arm_in_shells, lowest, post_as_beam, post_in_shells
 from structures import CELLS
 
-from fe_models import joints
+from fe_models.model import joints
 
 ARMS = [
     {"thickness": 0.002},

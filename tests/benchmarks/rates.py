@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from eft_fe_plugin import Study, place
 from eft_fe_plugin.placement.library import Library
-from eft_fe_plugin.study.solving import Runner
+from eft_fe_plugin.simulation.runner import Runner
 
 
 def alarms():
@@ -110,7 +110,7 @@ def placement():
     for snr_db in 60, 40:
         for study in designs(snr_db):
             count, library = 6, Library.of(study, 6, Runner())
-            pool, shapes = library.candidates.pool, library.states.shapes[0].astype(float)
+            pool, shapes = library.candidates.pool, library.solved.states.shapes[0].astype(float)
             ranked = pysensors.SSPOR(pysensors.basis.Identity(), n_sensors=count).fit(shapes[:, pool], seed=0)
             layouts = {layout.name: layout.sensors for layout in place(study, count).layouts[:3]}
             layouts["PySensors"] = library.sensors(pool[ranked.selected_sensors].tolist())

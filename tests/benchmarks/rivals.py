@@ -8,7 +8,7 @@ import pypardiso
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from fe_models.builtin.assembly import assemble, batches, element_block
+from fe_models.elements.assembly import assemble, batches
 
 
 def opensees(model, weakened, system="BandSPD"):
@@ -72,12 +72,11 @@ def opensees(model, weakened, system="BandSPD"):
 def expert(model, weakened):
     """Update the patch, refactor with PARDISO on the kept ordering, and warm-start ARPACK. Set-up is not timed."""
     mesh, free = model.mesh, np.flatnonzero(~model.fixed.ravel())
+    equations = np.arange(6 * len(mesh.points)).reshape(-1, 6)
 
     def matrices(rows, change=lambda values: values):
-        blocks = (element_block(model, rows[part]) for part in batches(mesh, rows))
-        found = assemble(
-            [block._replace(stiffness=change(block.stiffness)) for block in blocks], len(mesh.points)
-        )
+        blocks = (batch.matrices(model) for batch in batches(model, rows))
+        found = assemble([block._replace(stiffness=change(block.stiffness)) for block in blocks], equations)
         return [sparse.csr_matrix(matrix[free][:, free]) for matrix in found[:2]]
 
     (stiffness, mass), handle = matrices(every := np.arange(len(mesh.cells))), pypardiso.PyPardisoSolver()

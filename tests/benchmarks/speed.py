@@ -17,8 +17,8 @@ from test_measured import write_table
 
 import eft_fe_plugin as eft
 from fe_models import Mesh, Probes
-from fe_models.builtin import BuiltinSolver
-from fe_models.io import write_mesh
+from fe_models.formats.meshio_files import write_mesh
+from fe_models.solvers.bundled import BuiltinSolver
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)

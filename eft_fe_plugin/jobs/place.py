@@ -1,0 +1,49 @@
+"""Choosing where the sensors go."""
+
+from pathlib import Path
+from typing import Unpack
+
+from eft_fe_plugin.core.errors import worded_by
+from eft_fe_plugin.core.remarks import Names
+from eft_fe_plugin.placement.library import Library
+from eft_fe_plugin.placement.plan import plan
+from eft_fe_plugin.results.findings import Placement
+from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
+from eft_fe_plugin.simulation.runner import Options, Runner
+from eft_fe_plugin.workflow.study import Study
+from fe_models.threads import one_blas_thread
+
+
+def place(
+    study: str | Path | Study, sensors: int, output: str | Path | None = None, **options: Unpack[Options]
+) -> Placement:
+    """Find the layout of that many sensors that detects the smallest damage, under the study's [placement].
+
+    Args:
+        output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report.
+        options: the `Options`, such as ``workers``, ``scheduler`` or ``mapdl``.
+    """
+    study, files = (
+        Study.open(study),
+        ("sensors.toml", "placement.json", "layout.vtu", "report.html", *PICTURES),
+    )
+    with claimed_if_given(output, "place", files) as folder:
+        resumable = study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
+        runner = Runner(journal=folder.journal if folder and resumable else None, **options)
+        library = Library.of(study, sensors, runner)
+        with (
+            one_blas_thread(),
+            worded_by(study.source, Names(modes=(library.solved.chosen.modes + 1).tolist())),
+        ):
+            placement = plan(library, sensors, runner.workers)
+        if folder is not None:
+            from eft_fe_plugin.views import page, reports
+
+            with folder.staging() as stage:
+                (stage / "sensors.toml").write_text(placement.as_toml(), "utf-8")
+                (stage / "placement.json").write_text(placement.as_json(), "utf-8")
+                page.write_report(
+                    stage, lambda: reports.placement_page(placement), placement.grid, "layout.vtu"
+                )
+            runner.tidy()
+    return placement

@@ -1,0 +1,123 @@
+"""Every state of a study, solved once and read at some probes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from eft_fe_plugin.simulation.mode_choice import Chosen, cluster_notes, whole_clusters
+from eft_fe_plugin.simulation.runner import Runner
+from eft_fe_plugin.simulation.states import States
+from eft_fe_plugin.study.definition import Definition
+from fe_models.arrays import Array
+from fe_models.errors import InputError
+from fe_models.model.probes import Probes
+from fe_models.solvers.base import Solver
+
+# Listed scenarios whose whole shapes are kept, and their nodes in all.
+MOST_DRAWN, DRAWN_NODES = 40, 2_000_000
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Noise-free states, ready to be measured.
+
+    Attributes:
+        chosen: the baseline, and the positions of the measured modes among its.
+        states: the intact one, the listed ones and the swept ones, which the properties give apart.
+        varied: see `Instrument`.
+        drawn: (the first few listed, modes, nodes, 3) whole shapes.
+    """
+
+    chosen: Chosen
+    states: States
+    varied: States
+    drawn: Array
+    listed_count: int
+
+    @classmethod
+    def intact_only(cls, chosen: Chosen, probes: Probes) -> "Solved":
+        """Before any scenario is solved, to try out what will be done with them."""
+        states = States.of([chosen.baseline.at(chosen.solved, probes)], 1, len(chosen.modes), chosen.baseline)
+        return cls(chosen, states, states[:0], np.empty((0, len(chosen.modes), 0, 3)), 0)
+
+    @classmethod
+    def of(
+        cls,
+        study: Definition,
+        runner: Runner,
+        solver: Solver,
+        chosen: Chosen,
+        probes: Probes,
+        dtype: type = float,
+    ) -> "Solved":
+        """The shapes at the ``probes`` are kept as ``dtype``."""
+        listed, swept, nodes = study.listed, study.sweep or (), len(study.model.mesh.points)
+        modes, shown = chosen.solved, min(len(listed), MOST_DRAWN, DRAWN_NODES // nodes)
+        with runner.solving(solver, listed[:shown], shown, modes, Probes.at(np.arange(nodes))) as solved:
+            whole = list(solved)
+        drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
+        read = (replace(found, shapes=probes.read(shapes)) for found, shapes in zip(whole, drawn))
+
+        damaged, others = len(listed) + len(swept), chain(listed[shown:], swept, study.varied)
+        with runner.solving(solver, others, damaged - shown + len(study.varied), modes, probes) as solved:
+            every = chain([chosen.baseline.at(modes, probes)], read, solved)
+            states = States.of(
+                every, 1 + damaged + len(study.varied), len(chosen.modes), chosen.baseline, dtype
+            )
+        return cls(
+            chosen, states[: 1 + damaged], states[1 + damaged :], drawn[:, : len(chosen.modes)], len(listed)
+        )
+
+    @property
+    def intact(self) -> States:
+        return self.states[:1]
+
+    @property
+    def damaged(self) -> States:
+        return self.states[1:]
+
+    @property
+    def listed(self) -> States:
+        return self.damaged[: self.listed_count]
+
+    @property
+    def swept(self) -> States:
+        return self.damaged[self.listed_count :]
+
+    def at(self, probes: Array) -> "Solved":
+        """At these positions among its probes."""
+        return replace(self, states=self.states.at(probes), varied=self.varied.at(probes))
+
+    def of_modes(self, positions: Array) -> "Solved":
+        """With only these of its modes measured, in this order."""
+        return replace(
+            self,
+            chosen=replace(self.chosen, modes=self.chosen.modes[positions]),
+            states=self.states.of_modes(positions),
+            varied=self.varied.of_modes(positions),
+            drawn=self.drawn[:, positions],
+        )
+
+    def of_numbers(self, numbers: Sequence[int] | None) -> "Solved":
+        """With the modes of these numbers measured, and those that repeat them; with none, as it is."""
+        if not numbers:
+            return self
+        chosen, asked = self.chosen, np.array(numbers) - 1
+        if not np.isin(asked, chosen.modes).all():
+            raise InputError(
+                f"only the modes {(chosen.modes + 1).tolist()} are solved; name more in measurement.modes"
+            )
+        positions = np.flatnonzero(np.isin(chosen.modes, whole_clusters(chosen.baseline, asked)))
+        notes = *chosen.notes, *cluster_notes(asked, chosen.modes[positions])
+        return replace(self, chosen=replace(chosen, notes=notes)).of_modes(positions)
+
+
+def check_size(study: Definition, chosen: Chosen, probes: Probes, limit: int, noun: str) -> None:
+    """``limit`` is on the values that are kept, and ``noun`` says what the probes are."""
+    scenarios, modes = len(study.listed) + len(study.sweep or ()) + len(study.varied), len(chosen.solved)
+    if scenarios * modes * max(len(probes), modes) > limit:
+        raise InputError(
+            f"scenarios times modes times {noun} is past the limit of {limit:,}; use fewer of one"
+        )

@@ -1,0 +1,169 @@
+"""The scenarios of a sweep: one kind of damage at every place, and at several losses."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eft_fe_plugin.results.records import percent
+from eft_fe_plugin.study.schema import MAX_SCENARIOS, Patch, SweepTable
+from fe_models.arrays import Array
+from fe_models.errors import InputError, unknown, within
+from fe_models.model import patches
+from fe_models.model.damage import SpringLoss, StiffnessLoss, ThicknessLoss
+from fe_models.model.scenario import Alteration, Scenario
+from fe_models.model.selectors import Selector
+from fe_models.model.structure import Model
+
+
+class SweptKind(NamedTuple):
+    """``make`` takes the elements and the loss. ``wording`` follows the size of a patch, as in "2% that thins"."""
+
+    make: Callable[[Selector, float], Alteration]
+    wording: str = ""
+
+
+SWEPT_KINDS = {"stiffness": SweptKind(StiffnessLoss), "thickness": SweptKind(ThicknessLoss, " that thins")}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Element rows that are weakened together, or else the spring of this name."""
+
+    name: str
+    rows: Array
+    spring: str | None = None
+    kind: str = "stiffness"  # among `SWEPT_KINDS`
+
+    def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
+        elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
+        for loss in losses:
+            weak = (
+                SpringLoss(self.spring, loss) if self.spring else SWEPT_KINDS[self.kind].make(elements, loss)
+            )
+            yield Scenario(self.at(loss), (weak,))
+
+    def at(self, loss: float) -> str:
+        return f"{self.name}, loss {loss:.10g}"
+
+    def centre(self, model: Model) -> Array:
+        if self.spring is None:
+            return np.asarray(model.mesh.centroids[self.rows].mean(0))
+        nodes = [node for spring in model.springs if spring.name == self.spring for node in spring.nodes]
+        return np.asarray(model.mesh.points[nodes].mean(0))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Every place at every loss, or else ``draws`` of a place and a loss. ``size`` describes the places."""
+
+    model: Model
+    places: list[Place]
+    losses: tuple[float, ...]
+    size: str
+    draws: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, model: Model, table: SweepTable, seed: int = 0) -> "Sweep":
+        with within("sweep"):
+            places, size = _places(model, table)
+            if table.kind not in SWEPT_KINDS:
+                raise unknown("kind", table.kind, SWEPT_KINDS)
+            if table.patch == "spring" and table.kind != "stiffness":
+                raise InputError(f"a spring has no {table.kind}; delete the key kind")
+            places = [replace(place, kind=table.kind) for place in places]
+            size += SWEPT_KINDS[table.kind].wording
+            sweep = cls(model, places, tuple(sorted(set(table.losses))), size, table.random, seed)
+            if not places:
+                raise InputError(f"the selection holds no {table.patch}; choose another kind of patch")
+            if len(sweep) > MAX_SCENARIOS:
+                raise InputError(f"{len(sweep):,} scenarios are past the limit of {MAX_SCENARIOS:,}")
+            return sweep
+
+    def __len__(self) -> int:
+        return self.draws or len(self.places) * len(self.losses)
+
+    def __iter__(self) -> Iterator[Scenario]:
+        if self.draws is None:
+            for place in self.places:
+                yield from place.scenarios(self.model, self.losses)
+        rng = np.random.default_rng(self.seed)
+        for draw in range(self.draws or 0):
+            place = self.places[rng.integers(len(self.places))]
+            loss = rng.uniform(self.losses[0], self.losses[-1])
+            (scenario,) = place.scenarios(self.model, [float(f"{loss:.4g}")])
+            yield Scenario(f"draw {draw + 1}: {scenario.name}", scenario.damage)
+
+    @property
+    def names(self) -> list[str]:
+        if self.draws is not None:
+            return [scenario.name for scenario in self]
+        return [place.at(loss) for place in self.places for loss in self.losses]
+
+    @cached_property
+    def centres(self) -> Array:
+        return np.array([place.centre(self.model) for place in self.places])
+
+    @cached_property
+    def owners(self) -> Array:
+        """(elements,) of the places that hold each element, the one with the nearest centre; else -1."""
+        rows = np.concatenate([place.rows for place in self.places])
+        place = np.repeat(np.arange(len(self.places)), [len(place.rows) for place in self.places])
+        farthest_first = np.argsort(
+            -np.linalg.norm(self.model.mesh.centroids[rows] - self.centres[place], axis=1)
+        )
+        owners = np.full(len(self.model.mesh.cells), -1)
+        owners[rows[farthest_first]] = place[farthest_first]
+        return owners
+
+    def weights(self, by_element: Array | float = 1.0) -> Array:
+        """(places,) shares of the swept length or area. Places that overlap share their elements."""
+        if self.places[0].spring is not None:
+            return np.full(len(self.places), 1 / len(self.places))
+        mesh = self.model.mesh
+        cover = np.bincount(np.concatenate([place.rows for place in self.places]), minlength=len(mesh.cells))
+        share = self.model.weights * by_element / np.maximum(cover, 1)
+        weights = np.array([share[place.rows].sum() for place in self.places])
+        if not weights.any():
+            raise InputError("every swept element has a weight of zero")
+        return np.asarray(weights / weights.sum())
+
+
+def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
+    mesh, patch = model.mesh, table.patch or Patch()
+    rows = table.elements.selector.elements(mesh, model.present)
+    if patch == "spring":
+        return [
+            Place(f"spring {n}", rows[:0], n) for n in dict.fromkeys(s.name for s in model.springs)
+        ], "one spring"
+    if patch == "element":
+        return [
+            Place(f"element {n}", rows[i : i + 1]) for i, n in enumerate(mesh.element_ids[rows])
+        ], "one element"
+    if isinstance(patch, str):
+        found, noun, size = patches.by_member(model, rows), "member", "one member"
+    elif patch.one_of("share", "radius", "sets", required=False) == "sets":
+        among = np.isin(np.arange(len(mesh.cells)), rows)
+        return [Place(name, Selector(set=name).elements(mesh, among)) for name in patch.sets or ()], "one set"
+    elif patch.radius:
+        found = patches.by_radius(model, rows, patch.radius)
+        noun = "patch"
+        size = f"a radius of {patch.radius:g}"
+    else:
+        found = patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap)
+        noun = "patch"
+        size = " or ".join(_typical_share(model, found, lines) for lines in np.unique(mesh.is_line[rows]))
+    names = [f"{noun} {i}" for i in range(1, len(found) + 1)]
+    if noun == "member":
+        names = [f"member of element {mesh.element_ids[part].min()}" for part in found]
+    return [Place(name, part) for name, part in zip(names, found)], size
+
+
+def _typical_share(model: Model, found: list[Array], lines: bool) -> str:
+    mesh = model.mesh
+    typical = np.median([mesh.sizes[rows].sum() for rows in found if mesh.is_line[rows[0]] == lines])
+    share = typical / mesh.sizes[model.present & (mesh.is_line == lines)].sum()
+    return f"{percent(share)} of the {'length' if lines else 'area'}"

@@ -1,0 +1,23 @@
+"""The array types, and two pieces of vector algebra that every layer uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Sparse = Any  # a SciPy sparse array; SciPy is imported only where it is needed
+
+
+def unit(vectors: ArrayLike) -> Array:
+    """Scale along the last axis to length one; zero stays zero."""
+    values = np.asarray(vectors, float)
+    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-300))
+
+
+def rigid_transfer(arms: ArrayLike) -> Array:
+    """(..., 6, 6): the motion of points at ``arms`` (..., 3) from a node to which they are rigidly tied."""
+    arm = np.asarray(arms, float)
+    transfer = np.tile(np.eye(6), (*arm.shape[:-1], 1, 1))
+    transfer[..., :3, 3:] = np.cross(arm[..., None, :], np.eye(3))
+    return transfer

@@ -1,0 +1,136 @@
+"""Element, spring and point-mass matrices, and their sums."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fe_models.arrays import Array, Sparse
+from fe_models.elements.registry import ELEMENTS, Element
+from fe_models.errors import InputError
+from fe_models.linalg.system import Block
+from fe_models.model.connections import DOFS, PointMass, Spring, nodes_in
+from fe_models.model.mesh import Mesh
+from fe_models.model.structure import Model
+
+BATCH = 6000  # pairs of nodes in one batch of elements, whose matrices then stay in the processor's cache
+
+
+class NodalBlock(NamedTuple):
+    """Like parts: their nodes (parts, n), and their matrices on the first few directions of each, in global axes."""
+
+    nodes: Array
+    stiffness: Array
+    mass: Array
+
+    @property
+    def directions(self) -> int:
+        return int(self.stiffness.shape[-1] // self.nodes.shape[-1])
+
+    def on(self, equations: Array) -> Block:
+        """For a table of ``equations`` (nodes, directions)."""
+        return Block(
+            equations[self.nodes, : self.directions].reshape(len(self.nodes), -1), self.stiffness, self.mass
+        )
+
+
+class Batch(NamedTuple):
+    """Elements of one type: their ``positions`` among the rows that were asked for, their ``rows`` and ``nodes``."""
+
+    element: Element
+    positions: Array
+    rows: Array
+    nodes: Array
+
+    def matrices(self, model: Model) -> NodalBlock:
+        stiffness, mass = self.element.matrices(model, self.rows)
+        stiffness *= model.stiffness_factor[self.rows, None, None]
+        mass *= model.mass_factor[self.rows, None, None]
+        return NodalBlock(self.nodes, stiffness, mass)
+
+
+def batches(model: Model, rows: Array) -> Iterator[Batch]:
+    """The elements in ``rows``, a few of one type at a time."""
+    classes = list(dict.fromkeys(map(type, model.sections)))
+    class_of = np.array([classes.index(type(section)) for section in model.sections])[
+        model.section_index[rows]
+    ]
+    for kind, positions, nodes in model.mesh.blocks(rows):
+        for index in np.unique(class_of[positions]).tolist():
+            alike = np.flatnonzero(class_of[positions] == index)
+            element = ELEMENTS.get((classes[index], kind))
+            if element is None:
+                named = model.mesh.name_elements(rows[positions[alike]])
+                raise InputError(f"{named}: the bundled solver has no element for this cell and section")
+            for part in np.array_split(alike, 1 + len(alike) * nodes.shape[1] ** 2 // BATCH):
+                yield Batch(element, positions[part], rows[positions[part]], nodes[part])
+
+
+def spring_blocks(mesh: Mesh, springs: Sequence[Spring]) -> Iterator[tuple[Array, NodalBlock]]:
+    """Those to the ground, then those between two nodes, each with the springs' positions."""
+    for ends in 1, 2:
+        positions = [i for i, spring in enumerate(springs) if len(spring.nodes) == ends]
+        if positions:
+            stretch = np.array([springs[i].stretch(mesh) for i in positions])
+            stiffness = stretch.mT * np.array([springs[i].stiffness for i in positions])[:, None] @ stretch
+            nodes = np.array([springs[i].nodes for i in positions])
+            yield np.array(positions), NodalBlock(nodes, stiffness, np.zeros(stiffness.shape))
+
+
+def mass_blocks(masses: Sequence[PointMass]) -> Iterator[NodalBlock]:
+    if masses:
+        mass = np.array([point.matrix for point in masses])
+        yield NodalBlock(np.array([[point.node] for point in masses]), np.zeros(mass.shape), mass)
+
+
+def equation_table(model: Model, elements: Iterable[Batch]) -> Array:
+    """(nodes, directions) equations, or -1. A node has as many directions as its parts need."""
+    counts = np.zeros(len(model.mesh.points), int)
+    for batch in elements:
+        counts[batch.nodes] = np.maximum(counts[batch.nodes], batch.element.directions)
+    counts[nodes_in(model.springs, model.links)] = len(DOFS)
+    counts[[point.node for point in model.masses]] = len(DOFS)
+    exists = np.arange(counts.max()) < counts[:, None]
+    return np.where(exists, exists.cumsum().reshape(exists.shape) - 1, -1)
+
+
+def assemble(blocks: Iterable[NodalBlock], equations: Array) -> tuple[Sparse, Sparse, Sparse]:
+    """Stiffness and mass on the ``equations`` (nodes, directions), and the nodes that share a part.
+
+    The sums are taken over pairs of nodes, which is several times quicker than over single entries.
+    """
+    count, width = equations.shape
+    partial_sums = [_sum_by_pair(*_by_pair(block, count, width)) for block in blocks]
+    pairs, values = partial_sums[0]
+    if len(partial_sums) > 1:
+        pairs, values = _sum_by_pair(*map(np.concatenate, zip(*partial_sums)))
+    rows, columns = np.divmod(pairs, count)
+    layout = columns.astype(np.int32), np.searchsorted(rows, np.arange(count + 1)).astype(np.int32)
+    exists, matrices = np.flatnonzero(equations >= 0), []
+    for half in np.split(values, 2, axis=1):
+        matrix = sparse.bsr_array(
+            (half.reshape(-1, width, width), *layout), shape=(equations.size,) * 2
+        ).tocsr()
+        matrix.eliminate_zeros()
+        matrices.append(matrix if len(exists) == equations.size else matrix[exists][:, exists])
+    return matrices[0], matrices[1], sparse.csr_array((np.ones(len(pairs)), *layout), shape=(count, count))
+
+
+def _by_pair(block: NodalBlock, count: int, width: int) -> tuple[Array, Array]:
+    """A key for each pair of a part's nodes, and its stiffness and mass (pairs, 2 * width * width)."""
+    (parts, nodes), directions = block.nodes.shape, block.directions
+    values = np.zeros((parts, nodes, nodes, 2, width, width))
+    for i, matrix in enumerate((block.stiffness, block.mass)):
+        by_node = matrix.reshape(parts, nodes, directions, nodes, directions)
+        values[:, :, :, i, :directions, :directions] = by_node.swapaxes(2, 3)
+    keys = block.nodes[:, :, None] * count + block.nodes[:, None, :]
+    return keys.ravel(), values.reshape(keys.size, -1)
+
+
+def _sum_by_pair(pairs: Array, values: Array) -> tuple[Array, Array]:
+    distinct, which = np.unique(pairs, return_inverse=True)
+    adder = sparse.csc_array(
+        (np.ones(len(pairs)), which, np.arange(len(pairs) + 1)), shape=(len(distinct), len(pairs))
+    )
+    return distinct, adder @ values

@@ -1,0 +1,128 @@
+"""A model's supports and links as the constraints of its system, and the rigid motions that they leave free."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from fe_models.arrays import Array, Sparse, rigid_transfer
+from fe_models.elements.restating import Restated
+from fe_models.errors import InputError
+from fe_models.linalg.system import Constraints
+from fe_models.model.connections import DOFS, eliminate
+from fe_models.model.structure import Model
+
+FREE = 1e-7  # a unit rigid motion that breaks the constraints by less than this is free
+
+
+class Assembled(NamedTuple):
+    """A model's matrices before any constraint. The fields are those of `System` and its `Geometry`."""
+
+    equations: Array
+    stiffness: Sparse
+    mass: Sparse
+    neighbours: Sparse
+
+    @property
+    def node_and_direction(self) -> tuple[Array, ...]:
+        """(equations,) twice."""
+        return np.nonzero(self.equations >= 0)
+
+
+def constraints_of(model: Model, assembled: Assembled) -> Constraints:
+    """The unknowns are the motions that nothing governs, and that move some stiffness or mass."""
+    size, exists = assembled.mass.shape[0], assembled.equations >= 0
+    equation_of = np.full(model.fixed.shape, -1)  # by the links' own numbering, which has every direction
+    equation_of[:, : exists.shape[1]] = assembled.equations
+    solved = eliminate(model.mesh, model.links, model.fixed)
+    is_free = ~model.fixed[equation_of >= 0]
+    is_free[equation_of.flat[list(solved)]] = False
+    terms = [(follower, leader, value) for follower, row in solved.items() for leader, value in row.items()]
+    followers, leaders, values = np.reshape(terms, (-1, 3)).T
+    places = equation_of.flat[followers.astype(int)], equation_of.flat[leaders.astype(int)]
+    expand = sparse.csr_array((values, places), shape=(size, size)) + sparse.diags_array(
+        is_free.astype(float)
+    )
+    expand = sparse.csc_array(expand)
+    own = np.flatnonzero(abs(expand).T @ (assembled.stiffness.diagonal() + assembled.mass.diagonal()) > 0)
+    if not len(own):
+        raise InputError("the supports hold every degree of freedom, so nothing can vibrate")
+    return Constraints(expand[:, own], own, _idle_rotations(model, assembled, expand[:, own], own))
+
+
+def _idle_rotations(model: Model, assembled: Assembled, expand: Sparse, own: Array) -> Sparse | None:
+    """The projector on rotations with neither stiffness nor mass, as at pins. A shell's nodes have none."""
+    node, direction = (array[own] for array in assembled.node_and_direction)
+    on_shell = np.isin(node, model.mesh.nodes_of(model.present & model.mesh.is_surface))
+    turning = np.flatnonzero((direction >= 3) & ~on_shell)
+    if not len(turning):
+        return None
+    nodes, row = np.unique(node[turning], return_inverse=True)
+    slots = np.full((len(nodes), 3), -1)  # positions among the turning unknowns
+    slots[row, direction[turning] - 3] = np.arange(len(turning))
+    first, second = slots.repeat(3, axis=1).ravel(), np.tile(slots, 3).ravel()
+    is_real = (first >= 0) & (second >= 0)
+    resistance = np.zeros((len(nodes), 3, 3))
+    for matrix in assembled.stiffness, assembled.mass:
+        reduced = sparse.csr_array(expand[:, turning].T @ matrix @ expand[:, turning])
+        blocks = np.zeros((len(nodes), 3, 3))
+        blocks.reshape(-1)[is_real] = reduced[first[is_real], second[is_real]]
+        resistance += blocks / np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True), 1e-300)
+    values, axes = np.linalg.eigh(resistance)
+    projector = (axes * (values < 1e-13)[:, None] @ axes.mT).ravel()
+    is_real &= np.abs(projector) > 1e-14
+    if not is_real.any():
+        return None
+    entries = projector[is_real], (turning[first[is_real]], turning[second[is_real]])
+    return sparse.csr_array(entries, shape=(len(own), len(own)))
+
+
+def rigid_motions(restated: Restated, assembled: Assembled, constraints: Constraints) -> Array:
+    """(equations, rigid modes): the rigid motions that supports, links and springs leave free."""
+    parts = _connected_parts(restated.model, assembled, constraints)
+    for nodes in parts:
+        rigid = _free_motions(restated, assembled, constraints, nodes)
+        if rigid.size and len(parts) > 1:
+            loose = restated.source.mesh.name_nodes(np.unique(restated.origin[nodes]))
+            raise InputError(
+                f"a loose part: {loose} not joined to the rest and not fully supported; "
+                "merge its nodes with the structure's, link it or support it"
+            )
+    return np.asarray(constraints.expand @ rigid)
+
+
+def _connected_parts(model: Model, assembled: Assembled, constraints: Constraints) -> list[Array]:
+    """The nodes of each connected part that has any unknown, smallest first."""
+    ties = [(first, other) for link in model.links for first, *rest in link.equations for other in rest]
+    ends = np.reshape(ties, (-1, 2)).astype(int).T // len(DOFS)
+    joined = assembled.neighbours + sparse.csr_array(
+        (np.ones(len(ties)), tuple(ends)), shape=assembled.neighbours.shape
+    )
+    labels = connected_components(joined, directed=False)[1]
+    moving = np.unique(labels[assembled.node_and_direction[0][constraints.own]])
+    return sorted((np.flatnonzero(labels == label) for label in moving), key=len)
+
+
+def _free_motions(restated: Restated, assembled: Assembled, constraints: Constraints, nodes: Array) -> Array:
+    """(unknowns, n) the rigid motions of these ``nodes`` that break no constraint and stretch no spring."""
+    model, mesh = restated.model, restated.model.mesh
+    node, direction = assembled.node_and_direction
+    scale = np.repeat([1, 1 / mesh.span], 3)  # rotations count by the travel that they cause
+    motions = np.zeros((len(mesh.points), 6, 6))  # node, direction, and the six rigid motions
+    motions[nodes] = rigid_transfer(mesh.points[nodes] - mesh.points[nodes].mean(0)) * scale
+    motions[restated.is_extension] = 0
+    unknowns = motions[node, direction][constraints.own]
+    allowed = np.zeros(motions.shape)
+    allowed[node, direction] = constraints.expand @ unknowns
+    in_elements = np.isin(node, mesh.nodes_of(model.present)) & (assembled.stiffness.diagonal() > 0)
+    breaches = [((allowed - motions) / scale[:, None])[node, direction][in_elements], np.zeros((6, 6))]
+    for spring in model.springs:
+        stretch = spring.stretch(mesh) @ allowed[list(spring.nodes)].reshape(-1, 6)
+        breaches.append((stretch / scale[:, None])[spring.stiffness > 0])
+    _, sizes, axes = np.linalg.svd(np.vstack(breaches), full_matrices=False)
+    if constraints.idle is not None:
+        unknowns = unknowns - constraints.idle @ unknowns
+    own_scale = scale[direction[constraints.own], None]
+    basis, sizes, _ = np.linalg.svd(unknowns @ axes[sizes < FREE].T / own_scale, full_matrices=False)
+    return np.asarray(basis[:, sizes > FREE] * own_scale)

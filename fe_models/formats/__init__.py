@@ -1,0 +1,1 @@
+"""The files that users bring. `registry` says which reader takes which."""

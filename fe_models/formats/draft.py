@@ -1,0 +1,96 @@
+"""A mesh as a file states it: by numbers, in any order, with point cells and cells that only mark."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from fe_models.arrays import Array
+from fe_models.errors import InputError, listing
+from fe_models.model.cells import CELL_TYPES, cell_named, kind_named
+from fe_models.model.mesh import Mesh, rows_of
+from fe_models.model.selectors import POINTS
+
+# Cells with more nodes than ours: the centre of a quad is dropped, and a solid keeps its corners.
+REDUCED = {"quad9": "quad8", "triangle7": "triangle6", "tetra10": "tetra", "hexahedron20": "hexahedron"}
+REDUCED |= {"hexahedron27": "hexahedron"}
+
+
+class Draft:
+    """What a reader has found so far. Sets hold ids."""
+
+    def __init__(self) -> None:
+        self.node_ids: list[int] = []
+        self.points: list[Sequence[float]] = []
+        self.cells: dict[str, tuple[list[int], list[Sequence[int]]]] = defaultdict(lambda: ([], []))
+        self.node_sets: dict[str, list[int]] = defaultdict(list)
+        self.element_sets: dict[str, list[int]] = defaultdict(list)
+
+    def add_node(self, number: int, point: Sequence[float]) -> None:
+        self.node_ids.append(number)
+        self.points.append([*point, 0.0, 0.0, 0.0][:3])
+
+    def add_cell(self, kind: str, number: int, nodes: Sequence[int]) -> None:
+        numbers, rows = self.cells[kind]
+        numbers.append(number)
+        rows.append(nodes)
+
+    def add_by_type(self, cells: Mapping[int, tuple[str, list[int]]]) -> None:
+        """Cells by their numbers, each with its type and nodes. They are kept in the order of `CELL_TYPES`."""
+        for name in (cell.name for cell in CELL_TYPES.values()):
+            for number, (kind, nodes) in cells.items():
+                if kind == name:
+                    self.add_cell(kind, number, nodes)
+
+    def add_present(self, name: str, is_of_nodes: bool, members: Iterable[int]) -> None:
+        """A set of those members that the draft holds by now, if any."""
+        known = self.node_ids if is_of_nodes else [n for numbers, _ in self.cells.values() for n in numbers]
+        wanted = set(members)
+        present = [number for number in known if number in wanted]
+        if present:
+            (self.node_sets if is_of_nodes else self.element_sets)[name] = present
+
+    def mesh(self) -> Mesh:
+        node_ids = np.array(self.node_ids, int)
+        vertices = dict(zip(*self.cells.pop("vertex", ([], []))))
+        blocks = [self._block(kind, *found, node_ids) for kind, found in self.cells.items()]
+        ids = np.array([number for numbers, _ in self.cells.values() for number in numbers], int)
+        node_sets = {name: rows_of("node", node_ids, members) for name, members in self.node_sets.items()}
+        element_sets = {}
+        for name, members in self.element_sets.items():
+            marked = [vertices[number][0] for number in members if number in vertices]
+            if marked:
+                node_sets.setdefault(name, rows_of("node", node_ids, marked))
+                node_sets[POINTS] = np.union1d(node_sets.get(POINTS, node_sets[name]), node_sets[name])
+            if len(marked) < len(members):
+                element_sets[name] = rows_of("element", ids, [n for n in members if n not in vertices])
+        points = np.reshape(self.points, (-1, 3))
+        return Mesh.from_cells(
+            points, blocks, node_ids=node_ids, element_ids=ids, node_sets=node_sets, element_sets=element_sets
+        )
+
+    @staticmethod
+    def _block(
+        kind: str, numbers: list[int], rows: list[Sequence[int]], node_ids: Array
+    ) -> tuple[str, Array]:
+        ours = REDUCED.get(kind, kind)
+        if kind_named(ours) is None:
+            raise InputError(
+                f"{listing('element', numbers)} of type {kind} cannot be used; "
+                "mesh with lines, triangles and quads of first or second order"
+            )
+        count = cell_named(ours)[1].nodes
+        short = [number for number, row in zip(numbers, rows) if len(row) < count]
+        if short:
+            raise InputError(f"{listing('element', short)}: a {kind} needs {count} nodes")
+        return ours, rows_of("node", node_ids, [row[:count] for row in rows])
+
+
+def refuse(found: dict[str, int]) -> None:
+    """Stop at parts of a structure that are not mesh, which would otherwise be dropped in silence."""
+    if found:
+        parts = ", ".join(f"{count} {name}" for name, count in found.items())
+        raise InputError(
+            f"only the mesh is read from this format, which would drop {parts}; "
+            "delete them from the file and state them in the study as [[links]], [[springs]] or [[masses]]"
+        )

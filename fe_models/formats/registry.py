@@ -1,0 +1,88 @@
+"""Which reader takes which file. This is the only place that goes by suffixes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fe_models.errors import InputError
+from fe_models.formats.abaqus.reader import read_abaqus
+from fe_models.formats.ansys.archive import ARCHIVE, is_archive, read_archive
+from fe_models.formats.ansys.results import RESULT, ModalResult, read_result
+from fe_models.formats.gmsh import read_gmsh
+from fe_models.formats.meshio_files import read_with_meshio
+from fe_models.formats.nastran.reader import read_nastran
+from fe_models.model.mesh import Mesh
+from fe_models.model.structure import Model
+from fe_models.text import reading
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file that gives a `Model`.
+
+    Attributes:
+        read: from the path, and whether a preload is to be ignored.
+        is_whole: whether the model comes with its sections and supports, and so can stand for a study.
+        recognises: tells its files from others of the same suffix.
+        read_modes: for a file that also holds solved modes.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    read: Callable[[Path, bool], Model]
+    is_whole: bool = False
+    recognises: Callable[[Path], bool] = lambda path: True
+    read_modes: Callable[[Path], ModalResult] | None = None
+
+
+def _mesh_alone(read_mesh: Callable[[Path], Mesh]) -> Callable[[Path, bool], Model]:
+    """A reader whose model has nothing assigned, so that the study must give its sections and supports."""
+
+    def read(path: Path, ignore_preload: bool) -> Model:
+        with reading(path):
+            try:
+                return Model.on(read_mesh(path))
+            except InputError:
+                raise
+            except (ValueError, LookupError, StopIteration, OverflowError) as error:
+                raise InputError(
+                    f"the file is damaged or cut short ({error}); export the mesh again"
+                ) from None
+
+    return read
+
+
+MESHIO = Format("meshio", (".vtu", ".vtk"), _mesh_alone(read_with_meshio))
+# The first that fits is taken. meshio misreads the sets or the numbers of the last three, so they have readers here.
+FORMATS = [
+    Format(ARCHIVE, (".cdb", ".dat", ".inp", ".mac", ".ans"), read_archive, True, is_archive),
+    Format(RESULT, (".rst",), lambda path, _: read_result(path).model(), True, read_modes=read_result),
+    MESHIO,
+    Format("Abaqus", (".inp",), _mesh_alone(read_abaqus)),
+    Format("gmsh", (".msh",), _mesh_alone(read_gmsh)),
+    Format("Nastran", (".bdf", ".nas", ".fem", ".dat"), _mesh_alone(read_nastran)),
+]
+
+
+def format_of(path: Path) -> Format | None:
+    return next(
+        (known for known in FORMATS if path.suffix.lower() in known.suffixes and known.recognises(path)), None
+    )
+
+
+def read_model(path: str | Path, ignore_preload: bool = False) -> Model:
+    """The model in a file of any format. One that is not listed here is left to meshio."""
+    return (format_of(Path(path)) or MESHIO).read(Path(path), ignore_preload)
+
+
+def holds_modes(model: Model) -> bool:
+    """Whether the model came from a file of solved modes."""
+    return model.source is not None and any(
+        known.read_modes for known in FORMATS if known.name == model.source.format
+    )
+
+
+def read_modes(path: Path) -> ModalResult:
+    """The modes in a result file. One with another suffix is tried as MAPDL's."""
+    known = format_of(path)
+    return (known.read_modes if known and known.read_modes else read_result)(path)

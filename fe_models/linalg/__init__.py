@@ -1,0 +1,1 @@
+"""A system of equations that knows no mesh, its factorisation and its lowest modes."""

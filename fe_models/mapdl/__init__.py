@@ -1,1 +1,0 @@
-"""Ansys MAPDL: its archives as models, decks for it, its result files, and the solvers built on them."""

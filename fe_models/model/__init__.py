@@ -1,0 +1,1 @@
+"""The immutable nouns: mesh, sections, materials, constraints and damage."""

@@ -1,0 +1,341 @@
+"""The structure: a mesh with sections, supports and connections."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fe_models.arrays import Array, unit
+from fe_models.errors import InputError
+from fe_models.model import connections
+from fe_models.model.connections import DOFS, Link, PointMass, Spring, dof_numbers
+from fe_models.model.laminates import ShellSection
+from fe_models.model.members import member_ends
+from fe_models.model.mesh import Mesh
+from fe_models.model.sections import BeamSection
+from fe_models.model.selectors import Selector
+
+UNKNOWN_WIDTH = 0.01  # of the model's size, for a beam whose section only another solver knows
+
+
+@dataclass(frozen=True)
+class ForeignSection:
+    """Stands for properties that only the source archive or result file knows."""
+
+    description: str
+
+
+# `fe_models.elements.registry` says which element takes which.
+Section = ShellSection | BeamSection | ForeignSection
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """An open crack: a rotational ``compliance`` about local ``axis`` (1 is y, 2 is z) inside a beam.
+
+    ``position`` runs from 0 at the element's first node to 1 at its second.
+    """
+
+    element: int
+    position: float
+    axis: int
+    compliance: float
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file of another solver that a whole model came from. Such a model keeps that solver's behaviour.
+
+    Attributes:
+        format: its name in `fe_models.formats.registry`.
+        digest: changes whenever the file does.
+        unsupported, ignored: what the bundled solver cannot represent, and what cannot change the modes.
+        springs, masses, links: how many of the model's are the file's own. They come first.
+        supports: the rows of the nodes whose rotations it holds.
+    """
+
+    format: str
+    path: Path
+    digest: str = ""
+    unsupported: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    springs: int = 0
+    masses: int = 0
+    links: int = 0
+    supports: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An immutable model in any consistent units. Start from `Model.on`; each ``with_`` returns a new one.
+
+    Attributes:
+        section_index: (elements,) positions in ``sections``; -1 for a cell that is not structure.
+        axes: (elements, 3) a beam's local y, or a shell's material axis; zero where it does not matter.
+        releases: (elements, 2, 6) local degrees of freedom freed at each end of a beam.
+        stiffness_factor, mass_factor: (elements,) multipliers of the moduli and the density.
+        fixed: (nodes, 6) supports.
+        keep_coincident: whether separate nodes at one place are meant, as along a slit.
+    """
+
+    mesh: Mesh
+    section_index: Array
+    axes: Array
+    releases: Array
+    stiffness_factor: Array
+    mass_factor: Array
+    fixed: Array
+    sections: tuple[Section, ...] = ()
+    masses: tuple[PointMass, ...] = ()
+    springs: tuple[Spring, ...] = ()
+    links: tuple[Link, ...] = ()
+    hinges: tuple[Hinge, ...] = ()
+    source: Source | None = None
+    keep_coincident: bool = field(default=False, kw_only=True)
+
+    @classmethod
+    def on(cls, mesh: Mesh) -> "Model":
+        """A model with nothing assigned yet."""
+        count = len(mesh.cells)
+        blank = np.full(count, -1), np.zeros((count, 3)), np.zeros((count, 2, 6), bool)
+        return cls(mesh, *blank, np.ones(count), np.ones(count), np.zeros((len(mesh.points), 6), bool))
+
+    @cached_property
+    def present(self) -> Array:
+        """(elements,) which cells are structure."""
+        return self.section_index >= 0
+
+    @cached_property
+    def weights(self) -> Array:
+        """(elements,) each one's part of the structure: its area, or its length if there are only beams.
+
+        Among shells, a beam counts as the strip that it would be in shells: as wide as its section's width
+        and height together.
+        """
+        mesh = self.mesh
+        if mesh.is_line[self.present].all():
+            return np.asarray(mesh.sizes * self.present)
+        unknown = UNKNOWN_WIDTH * mesh.span
+        widths = [s.profile.girth if isinstance(s, BeamSection) else unknown for s in self.sections]
+        return np.asarray(
+            mesh.sizes * self.present * np.where(mesh.is_line, np.array(widths)[self.section_index], 1)
+        )
+
+    @cached_property
+    def node_weights(self) -> Array:
+        """(nodes,) each node's share of the structure's length or area; they sum to one."""
+        weights = self.mesh.lumped(self.weights)
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def moving_nodes(self) -> Array:
+        """Rows of the nodes that are part of the structure, in elements or tied to them."""
+        return np.union1d(self.mesh.nodes_of(self.present), connections.nodes_in(self.springs, self.links))
+
+    def section(self, element: int) -> Any:
+        return self.sections[self.section_index[element]]
+
+    @cached_property
+    def is_truss(self) -> Array:
+        """(elements,) which cells carry axial force only."""
+        trusses = [isinstance(section, BeamSection) and section.truss for section in self.sections]
+        return np.asarray(np.array([*trusses, False])[self.section_index])
+
+    def gather(self, elements: Array, attribute: str) -> Array:
+        """One attribute of the elements' sections, stacked."""
+        used, inverse = np.unique(self.section_index[elements], return_inverse=True)
+        return np.array([getattr(self.sections[index], attribute) for index in used])[inverse]
+
+    def where(self, kind: type) -> Array:
+        """(elements,) which cells have a section of this class."""
+        return np.array([isinstance(section, kind) for section in self.sections] + [False])[
+            self.section_index
+        ]
+
+    def beam_frames(self, elements: Array, chords: Array | None = None) -> Array:
+        """(elements, 3, 3) local x, y and z as rows. An unoriented beam takes any y across it."""
+        x = unit(self.mesh.vectors[elements] if chords is None else chords)
+        hint = self.axes[elements]
+        hint = np.where(hint.any(1, keepdims=True), hint, np.eye(3)[np.abs(x).argmin(1)])
+        z = unit(np.cross(x, hint))
+        return np.stack([x, np.cross(z, x), z], axis=1)
+
+    def assigned(self, rows: Array, **values: Any) -> "Model":
+        """A copy with the given per-element or per-node arrays changed at ``rows``."""
+        arrays = {name: getattr(self, name).copy() for name in values}
+        for name, value in values.items():
+            arrays[name][rows] = value
+        return replace(self, **arrays)
+
+    def with_nodes(self, points: ArrayLike, first_id: int | None = None) -> "Model":
+        """With more nodes (n, 3), in the next rows. They are numbered from ``first_id``, or after the last."""
+        added, mesh = np.reshape(points, (-1, 3)), self.mesh
+        if not len(added):
+            return self
+        ids = (first_id or mesh.node_ids.max() + 1) + np.arange(len(added))
+        mesh = replace(mesh, points=np.vstack([mesh.points, added]), node_ids=np.append(mesh.node_ids, ids))
+        return replace(self, mesh=mesh, fixed=np.pad(self.fixed, ((0, len(added)), (0, 0))))
+
+    def with_section(self, rows: Array, section: Section, **values: Any) -> "Model":
+        grown = replace(self, sections=(*self.sections, section))
+        return grown.assigned(rows, section_index=len(self.sections), **values)
+
+    def with_shells(self, elements: Selector, section: ShellSection, axis: ArrayLike = (1, 0, 0)) -> "Model":
+        """Give surface elements a section. Ply angles count from ``axis``, projected on each element."""
+        rows = elements.elements(self.mesh, self.mesh.is_surface, "surface element")
+        across = np.linalg.norm(np.cross(unit(self.mesh.vectors[rows]), unit(axis)), axis=-1)
+        if not section.is_isotropic and (across < 1e-3).any():
+            named = self.mesh.name_elements(rows[across < 1e-3])
+            raise InputError(f"the material axis is normal to {named}; give an axis in their plane")
+        return self.with_section(rows, section, axes=unit(axis))
+
+    def with_beams(
+        self,
+        elements: Selector,
+        section: BeamSection,
+        y_axis: ArrayLike | None = None,
+        *,
+        towards: ArrayLike | None = None,
+        along: ArrayLike | None = None,
+        release: tuple[Sequence[str], Sequence[str]] = ((), ()),
+    ) -> "Model":
+        """Give line elements a section.
+
+        Args:
+            y_axis: the direction of local y, made square to each element.
+            towards, along: instead, local y points at the point ``towards``, or at the axis through it
+                in the direction ``along``.
+            release: local degrees of freedom freed at the start and the end of each straight member.
+        """
+        rows = elements.elements(self.mesh, self.mesh.is_line, "line element")
+        hints = np.zeros((len(rows), 3)) if y_axis is None else np.tile(unit(y_axis), (len(rows), 1))
+        if towards is not None:
+            hints = np.asarray(towards, float) - self.mesh.centroids[rows]
+            hints = unit(hints if along is None else hints - np.outer(hints @ unit(along), unit(along)))
+        blind = np.linalg.norm(np.cross(unit(self.mesh.vectors[rows]), hints), axis=1) < 1e-3
+        blind &= self.mesh.sizes[rows] > 0
+        sided = any(section.offset) or any(len({"ry", "rz"} & set(end)) == 1 for end in release)
+        if blind.any() and (sided or not (section.profile.is_round or section.truss)):
+            raise InputError(
+                f"{self.mesh.name_elements(rows[blind])}: the section needs an orientation across the beam; "
+                "give a y_axis or towards that does not lie along it"
+            )
+        hints[blind] = 0
+        releases = np.zeros((len(rows), 2, 6), bool)
+        if any(release):
+            ends = member_ends(self.mesh, rows)
+            for end, names in enumerate(release):
+                releases[..., dof_numbers(names)] |= (ends == end)[..., None]
+        return self.with_section(rows, section, axes=hints, releases=releases)
+
+    def with_support(self, nodes: Selector, fix: Sequence[str] = DOFS) -> "Model":
+        rows = nodes.nodes(self.mesh)
+        return self.assigned(rows, fixed=self.fixed[rows] | np.isin(range(6), dof_numbers(fix)))
+
+    def with_mass(self, nodes: Selector, mass: float, inertia: ArrayLike = (0, 0, 0)) -> "Model":
+        """Put ``mass`` on each node, with ``inertia`` as three moments or a (3, 3) tensor in global axes."""
+        tensor = np.asarray(inertia, float)
+        tensor = np.diag(tensor) if tensor.ndim == 1 else tensor
+        if mass < 0 or (tensor != tensor.T).any() or np.linalg.eigvalsh(tensor)[0] < -1e-9 * tensor.max():
+            raise InputError("a mass cannot be negative, and its inertia must be symmetric and not negative")
+        added = (PointMass(int(node), mass, tensor) for node in nodes.nodes(self.mesh))
+        return replace(self, masses=(*self.masses, *added))
+
+    def with_spring(
+        self,
+        name: str,
+        nodes: Selector,
+        stiffness: Mapping[str, float],
+        to: Selector | None = None,
+        axes: ArrayLike | None = None,
+    ) -> "Model":
+        """A spring from each node to the ground, or to the nearest other node of ``to``.
+
+        Args:
+            axes: the spring's local x and y, (2, 3); by default the global ones.
+        """
+        values = np.zeros(6)
+        values[dof_numbers(stiffness)] = list(stiffness.values())
+        if (values < 0).any() or not values.any():
+            raise InputError(f"the spring {name!r} needs a positive stiffness, and no negative one")
+        x, y = unit(np.eye(3)[:2] if axes is None else axes)
+        z = unit(np.cross(x, y))
+        if not z.any():
+            raise InputError(f"the axes of the spring {name!r} are parallel; give its local x and y")
+        ends: list[tuple[int, ...]] = [(int(node),) for node in nodes.nodes(self.mesh)]
+        if to is not None:
+            targets = to.nodes(self.mesh)
+            pairs = [(node, self._nearest_other(node, targets, name)) for (node,) in ends]
+            ends = list({frozenset(pair): pair for pair in pairs}.values())
+        frame = np.array([x, np.cross(z, x), z])
+        return replace(self, springs=(*self.springs, *(Spring(name, end, values, frame) for end in ends)))
+
+    def _nearest_other(self, node: int, targets: Array, name: str) -> int:
+        others = targets[targets != node]
+        if not len(others):
+            raise InputError(f"the spring {name!r} joins {self.mesh.name_nodes([node])} to itself; use ids")
+        return int(others[np.linalg.norm(self.mesh.points[others] - self.mesh.points[node], axis=1).argmin()])
+
+    def with_link(
+        self,
+        name: str,
+        kind: str,
+        nodes: Selector,
+        reference: Selector | None = None,
+        dofs: Sequence[str] = DOFS,
+    ) -> "Model":
+        """Tie nodes together: ``kind`` is "rigid", "distributing" or "coupled"."""
+        rows, numbers = nodes.nodes(self.mesh), dof_numbers(dofs)
+        if reference is None and kind == "distributing":
+            raise InputError(f"the distributing link {name!r} needs a reference node")
+        supported = rows[np.argsort(~self.fixed[rows][:, numbers].any(1), kind="stable")]
+        leader = int(supported[0]) if reference is None else self.one_node(reference)
+        others = rows[rows != leader]
+        if not len(others):
+            raise InputError(f"the link {name!r} ties {self.mesh.name_nodes([leader])} to nothing else")
+        if kind == "rigid":
+            link = connections.rigid_link(self.mesh, name, leader, others, numbers)
+        elif kind == "distributing":
+            link = connections.distributing_link(self.mesh, name, leader, others, numbers)
+        elif kind == "coupled":
+            link = connections.coupling(name, [leader, *others.tolist()], numbers)
+        else:
+            raise InputError(f"the link {name!r} must be rigid, distributing or coupled, not {kind!r}")
+        return replace(self, links=(*self.links, link))
+
+    def with_equation(self, name: str, terms: Sequence[tuple[Selector, str, float]]) -> "Model":
+        """Hold the sum of ``coefficient * motion`` over the (node, dof, coefficient) terms at zero."""
+        equation: dict[int, float] = {}
+        for node, dof, coefficient in terms:
+            key = 6 * self.one_node(node) + dof_numbers([dof])[0]
+            equation[key] = equation.get(key, 0.0) + coefficient
+        return replace(self, links=(*self.links, Link(name, (equation,))))
+
+    def one_node(self, selector: Selector) -> int:
+        rows = selector.nodes(self.mesh)
+        if len(rows) > 1:
+            raise InputError(
+                f"the selection {selector} must match one node, not {self.mesh.name_nodes(rows)}"
+            )
+        return int(rows[0])
+
+    def remains_in(self, damaged: "Model") -> "Model":
+        """This model without the elements that ``damaged`` has lost, so that the rest keep their weights."""
+        return replace(self, section_index=np.where(damaged.present, self.section_index, -1))
+
+    def changed_elements(self, other: "Model") -> Array:
+        """Rows of the elements that differ in ``other``, a damaged copy of this model."""
+        differs = (other.section_index != self.section_index) | (other.mass_factor != self.mass_factor)
+        differs |= other.stiffness_factor != self.stiffness_factor
+        if other.axes is not self.axes or other.releases is not self.releases:
+            differs |= (other.axes != self.axes).any(1) | (other.releases != self.releases).any(axis=(1, 2))
+        replaced = [i for i, (a, b) in enumerate(zip(self.sections, other.sections)) if a is not b and a != b]
+        differs |= np.isin(self.section_index, replaced)
+        before, after = Counter(self.hinges), Counter(other.hinges)
+        differs[[hinge.element for hinge in (before - after) + (after - before)]] = True
+        return np.flatnonzero(differs)

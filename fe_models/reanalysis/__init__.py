@@ -1,0 +1,1 @@
+"""The modes of a changed system, from the factorisation of the intact one."""

@@ -47,6 +47,13 @@ def test_the_jobs_take_what_the_readers_give(healthy, tmp_path):
     assert eft.correlate("frame", table).pairs == eft.correlate("frame", healthy).pairs
 
 
+def test_a_table_keeps_its_covariates(healthy, tmp_path):
+    header, *rows = healthy.read_text().splitlines()
+    healthy.write_text("\n".join([f"{header},temp", *(f"{row},{i // 3 % 7}" for i, row in enumerate(rows))]))
+    eft.fit(eft.read_table(healthy, ["temp"]), tmp_path / "a.eft")
+    assert eft.load_detector(tmp_path / "a.eft").labels.covariates == ("temp",)
+
+
 @pytest.mark.parametrize("method", ["eft", "paper", "evt", "gaussian"])
 def test_a_saved_detector_is_the_same_and_takes_one_observation_as_a_list(method, healthy, tmp_path):
     shapes = eft.read_table(healthy).shapes

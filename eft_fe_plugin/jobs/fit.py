@@ -37,12 +37,13 @@ def fit(
         table: a file, or what `read_table` returns.
         alpha, method, use_frequencies: see `fit_detector`.
         positions: a table with the columns sensor, x, y and z.
-        covariates: names of columns to regress out.
+        covariates: names of columns to regress out; by default those that `read_table` was given.
         clusters: the numbers of repeated modes, such as ``[[1, 2]]``; by default found from the table.
         study: test along its simulated damage signatures, which finds such damage sooner.
     """
     check_replaceable(Path(output))
     healthy = as_table(table, covariates)
+    covariates = covariates or healthy.covariate_names
     absent = sorted({mode for group in clusters or () for mode in group} - set(healthy.modes))
     if absent:
         raise InputError(f"{healthy.source} has no {listing('mode', absent)}")

@@ -21,7 +21,7 @@ from fe_models.model.structure import ForeignSection, Section
 def modes(study: str | Path | Study, count: int = 6, **options: Unpack[Options]) -> Summary:
     """The lowest flexible modes of a study, an Ansys archive or a result file. ``options`` are the `Options`."""
     study = Study.open(study)
-    with Runner(**options).solver_of(study) as solver:
+    with Runner.of(options).solver_of(study) as solver:
         baseline = solver.baseline(count)
     known = baseline.effective_mass
     centre = baseline.centre_of_gravity

@@ -29,7 +29,7 @@ def place(
     )
     with claimed_if_given(output, "place", files) as folder:
         resumable = study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
-        runner = Runner(journal=folder.journal if folder and resumable else None, **options)
+        runner = Runner.of(options, folder.journal if folder and resumable else None)
         library = Library.of(study, sensors, runner)
         with (
             one_blas_thread(),

@@ -33,7 +33,7 @@ def sweep(
     study.require(sensors=False)
     files = ["modes.csv", "scenarios.csv"] + (["shapes.h5"] if shapes else [])
     with claimed(output, "sweep", files) as folder:
-        runner = Runner(journal=folder.journal, **options)
+        runner = Runner.of(options, folder.journal)
         _write(study, folder, runner, shapes)
         runner.tidy(keep=not shapes)
     return folder.path

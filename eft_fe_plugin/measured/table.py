@@ -71,6 +71,10 @@ class ModeTable:
         return None if np.isnan(self.frequencies).all() else self.frequencies
 
     @property
+    def covariate_names(self) -> list[str]:
+        return [name for name, values in self.notes.items() if values.dtype.kind == "f"]
+
+    @property
     def names(self) -> Names:
         return Names(self.observations, self.modes, self.sensors)
 

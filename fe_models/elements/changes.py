@@ -26,9 +26,8 @@ from fe_models.model.structure import Model
 # The attributes of a model in which `_differences` can find a change.
 COMPARED = {"sections", "section_index", "stiffness_factor", "mass_factor", "hinges", "springs", "masses"}
 MOST_SEVERITIES = 10  # of a family whose matrices are compared, as all of them are in memory at once
-LIKE_SEVERITY = (
-    10.0  # severities whose stiffnesses differ by more gain too little from each other's corrections
-)
+# Severities whose stiffnesses differ by more than this factor gain too little from each other's corrections.
+LIKE_SEVERITY = 3.0
 CRACKED = 0.1  # a hinge softens one motion far more than the diagonal shows; the square of this is assumed
 
 

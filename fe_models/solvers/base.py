@@ -35,7 +35,7 @@ class Solver(ABC):
         """Plain data that, with the model, settles this solver's answers."""
         return type(self).__name__
 
-    def effort(self, scenario: Scenario, probes: Probes) -> float:
+    def effort(self, family: Sequence[Scenario], probes: Probes) -> float:
         """The share of a chunk that this scenario's family fills."""
         return 1.0
 
@@ -52,7 +52,7 @@ class Solver(ABC):
         load = 0.0
         for family in families(scenarios):
             chunk += family
-            load += self.effort(chunk[-1], probes)
+            load += self.effort(family, probes)
             if load >= 1:
                 yield chunk
                 chunk, load = [], 0.0

@@ -71,12 +71,15 @@ class BuiltinSolver(Solver):
         effective, centre = _effective_masses(restated.model.mesh, system, vectors)
         return Baseline(self.model, hertz(values), shapes, rigid, node_mass, effective, centre)
 
-    def effort(self, scenario: Scenario, probes: Probes) -> float:
-        nodes, only = len(self.model.mesh.points), scenario.damage[0] if len(scenario.damage) == 1 else None
+    def effort(self, family: Sequence[Scenario], probes: Probes) -> float:
+        nodes = len(self.model.mesh.points)
+        only = family[0].damage[0] if len(family[0].damage) == 1 else None
         output = len(probes) / CHUNK_PROBES
         if isinstance(only, StiffnessScaling) and len(only.scaled[0].ids or ()) == 1:
             return max(1 / (CHUNK_SINGLE_ELEMENTS if nodes >= LARGE else CHUNK_FAMILIES), output)
-        return max(1 / CHUNK_FAMILIES, nodes / CHUNK_NODES, output)
+        # The severities of a scaling share nearly all of their work, and those of other changes little of it.
+        repeats = 1 if isinstance(only, StiffnessScaling) else len(family)
+        return repeats * max(1 / CHUNK_FAMILIES, nodes / CHUNK_NODES, output)
 
     def solve_chunk(self, scenarios: Sequence[Scenario], modes: Array, probes: Probes) -> list[Modes]:
         restated, reanalysis = self._factored()

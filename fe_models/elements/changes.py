@@ -26,8 +26,6 @@ from fe_models.model.structure import Model
 # The attributes of a model in which `_differences` can find a change.
 COMPARED = {"sections", "section_index", "stiffness_factor", "mass_factor", "hinges", "springs", "masses"}
 MOST_SEVERITIES = 10  # of a family whose matrices are compared, as all of them are in memory at once
-# Severities whose stiffnesses differ by more than this factor gain too little from each other's corrections.
-LIKE_SEVERITY = 3.0
 CRACKED = 0.1  # a hinge softens one motion far more than the diagonal shows; the square of this is assumed
 
 
@@ -102,20 +100,7 @@ def _compared(
         for start in range(0, len(states), MOST_SEVERITIES):
             some = list(states)[start : start + MOST_SEVERITIES]
             differences, retained = _differences(restated.model, [states[i] for i in some], system.equations)
-            for group in _like_severities(retained):
-                changes = Changes.spanning([differences[i] for i in group], [retained[i] for i in group])
-                yield changes, [some[i] for i in group]
-
-
-def _like_severities(retained: list[float]) -> list[list[int]]:
-    """The positions, in runs that keep about as much of their stiffness."""
-    groups: list[list[int]] = []
-    for position, share in enumerate(retained):
-        if groups and share / LIKE_SEVERITY < retained[groups[-1][0]] < share * LIKE_SEVERITY:
-            groups[-1].append(position)
-        else:
-            groups.append([position])
-    return groups
+            yield Changes.spanning(differences, retained), some
 
 
 def _changes_matrices_only(model: Model, damaged: Model) -> bool:

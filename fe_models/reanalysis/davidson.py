@@ -22,7 +22,7 @@ from fe_models.arrays import Array, Sparse
 from fe_models.linalg.changes import Changes
 from fe_models.reanalysis.basis import Basis, Reanalysed
 
-MAX_STEPS = 30
+MAX_STEPS = 60  # most families need under 20, but one whose severities lie far apart needs more
 # Relative, on the eigenvalue and on the change of shape. Both hold before the last correction, which is a margin.
 VALUE_TOLERANCE, SHAPE_TOLERANCE = 8e-7, 4e-4
 NEGLIGIBLE = 1e-3  # of the allowed work; a correction with less is left out

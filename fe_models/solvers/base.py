@@ -36,7 +36,7 @@ class Solver(ABC):
         return type(self).__name__
 
     def effort(self, family: Sequence[Scenario], probes: Probes) -> float:
-        """The share of a chunk that this scenario's family fills."""
+        """The share of a chunk that this family of scenarios fills."""
         return 1.0
 
     def forecast(self, scenarios: int) -> str | None:

@@ -14,6 +14,7 @@ import numpy as np
 import studies
 import synthetic
 from scipy import optimize, stats
+from structures import cantilever_plate
 
 from eft_fe_plugin import Study, fit_detector, place
 from eft_fe_plugin.analysis import localisation as localising
@@ -77,7 +78,7 @@ def features(fits=20):
         rng, shapes, found = np.random.default_rng(SEED), synthetic.sines(4, 5), []
         for _ in range(fits):
             hertz = np.array([10.0, 27, 31, 60]) * rng.normal(1, 0.01, (250, 4))
-            seen = synthetic.measure(shapes, rng, 250, sigma=0.02)
+            seen = synthetic.measure(shapes, rng, 250, sigma=0.25)
             detector = fit_detector(seen[:50, :3], frequencies=hertz[:50, :3])
             orders = [0, 1, 2], [0, 2, 1], [3, 0, 1, 2], [0, 1, 3]
             found.append(
@@ -90,12 +91,17 @@ def features(fits=20):
 
 def localisation(trials=100):
     """How often the 90% set holds the place, and how much of the structure it takes."""
-    cases = {"beam": studies.with_sensors("beam-pinned", 8), "plate": studies.wandering_plate(0, 1, 15, 9)}
+    sensors = [*studies.along_z([0.4, 0.7, 1], 0), *studies.along_z([0.4, 0.7, 1], 0.6)]
+    tables = {"sensors": sensors, "measurement": {"snr_db": 60}, "sweep": {}}
+    cases = {
+        "beam": studies.with_sensors("beam-pinned", 8),
+        "plate": Study.from_dict(tables, cantilever_plate(15, 9)),
+    }
 
     def measure():
         found = {}
         for name, study in cases.items():
-            light = study.changed(variability=None, measurement={"fits": 8})
+            light = study.changed(measurement={"fits": 8})
             found[f"{name}: holds"], found[f"{name}: size"] = studies.localisation(light, trials, 0.03, SEED)
         return found
 

@@ -63,8 +63,8 @@ def find_changes(restated: Restated, system: System, scenarios: Sequence[Scenari
 
 def _is_plain(family: list[Scenario], kind: type[StiffnessScaling | SpringScaling]) -> bool:
     """Whether the family scales the same parts throughout. A subclass with its own ``apply`` may do anything."""
-    damage = family[0].damage
-    if len(damage) != 1 or not isinstance(damage[0], kind) or type(damage[0]).apply is not kind.apply:
+    only = family[0].sole_alteration
+    if not isinstance(only, kind) or type(only).apply is not kind.apply:
         return False
     parts = [cast(StiffnessScaling | SpringScaling, scenario.damage[0]).scaled[:-1] for scenario in family]
     return all(are_same(parts[0], other) for other in parts[1:])

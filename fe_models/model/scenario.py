@@ -75,9 +75,14 @@ class Scenario:
         return model
 
     @property
+    def sole_alteration(self) -> Alteration | None:
+        """None unless there is exactly one."""
+        return self.damage[0] if len(self.damage) == 1 else None
+
+    @property
     def family(self) -> tuple[object, ...] | None:
         """Equal for scenarios that differ only in the severity of their one alteration; else None."""
-        only = self.damage[0] if len(self.damage) == 1 else None
+        only = self.sole_alteration
         severity = getattr(only, "severity", None)
         if severity is None or not is_dataclass(only):
             return None

@@ -73,7 +73,7 @@ class BuiltinSolver(Solver):
 
     def effort(self, family: Sequence[Scenario], probes: Probes) -> float:
         nodes = len(self.model.mesh.points)
-        only = family[0].damage[0] if len(family[0].damage) == 1 else None
+        only = family[0].sole_alteration
         output = len(probes) / CHUNK_PROBES
         if isinstance(only, StiffnessScaling) and len(only.scaled[0].ids or ()) == 1:
             return max(1 / (CHUNK_SINGLE_ELEMENTS if nodes >= LARGE else CHUNK_FAMILIES), output)

@@ -78,3 +78,20 @@ def rotated(model, seed=0):
     turn *= np.linalg.det(turn)
     mesh = replace(model.mesh, points=model.mesh.points @ turn.T + [3, -2, 1])
     return replace(model, mesh=mesh, axes=model.axes @ turn.T)
+
+
+def wing_box(along=192, chord=30, depth=8, ribs=12):
+    """A swept, tapered box of 14 m: two skins, two spars and ribs. The default has 100,000 degrees of freedom."""
+
+    def place(span, across, up):
+        taper = 1 - 0.6 * span
+        return 14 * span, 3.5 * span + 2.4 * taper * (across - 0.5), 0.55 * taper * (up - 0.5)
+
+    spans, chords, heights = (np.linspace(0, 1, count + 1) for count in (along, chord, depth))
+    stations = spans[np.linspace(0, along, ribs + 1).round().astype(int)[1:]]
+    mesh = join(
+        skins=[surface(lambda u, v, up=up: place(u, v, up), spans, chords) for up in (0, 1)],
+        spars=[surface(lambda u, v, at=at: place(u, at, v), spans, heights) for at in (0, 1)],
+        ribs=[surface(lambda u, v, at=at: place(at, u, v), chords, heights) for at in stations],
+    )
+    return shells(mesh, 0.012).with_support(ROOT)

@@ -130,10 +130,10 @@ def test_single_elements_of_a_large_model(build, whole_mesh):
 
 
 @pytest.mark.parametrize("name", ["plate", "dome", "large and linked", "large and free"])
-def test_patches_of_a_large_model_are_condensed(name):
+def test_patches_of_a_large_model_are_solved_locally(name):
     patch = Selector(near=(0.3, 0.2, 0), radius=0.09)
     scenarios = [Scenario("", [StiffnessLoss(patch, loss)]) for loss in (0.05, 0.5, 0.9)]
-    assert assert_as_in_full(solver_for(name), scenarios) == {"condensation": 3}
+    assert assert_as_in_full(solver_for(name), scenarios) == {"local": 3}
 
 
 def test_patches_of_a_small_model_are_iterated():

@@ -23,7 +23,6 @@ from fe_models.arrays import Array
 from fe_models.pairing import REPEATED
 
 MAX_VALUES = 700_000_000  # candidates times modes times scenarios
-ROUGH_FROM = 3000  # nodes; on a larger model, changes of shape are solved only to a few percent
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Library:
         study = study.mapped()
         sweep, model, table = study.sweep, study.model, study.spec.placement
         assert sweep is not None
-        with runner.solver_of(study, rough=len(model.mesh.points) > ROUGH_FROM) as solver:
+        with runner.solver_of(study) as solver:
             candidates = Candidates.of(study)
             candidates.check_count(count)
             channels, probes = count * candidates.directions.shape[1], candidates.probes
@@ -55,7 +54,7 @@ class Library:
             check_size(study, chosen, probes, MAX_VALUES, "candidates")
             library = cls(study, Places.of(sweep, importance), candidates, Solved.intact_only(chosen, probes))
             library.instrument(library.solved)  # reads noise_from
-            return replace(library, solved=Solved.of(study, runner, solver, chosen, probes, np.float32))
+            return replace(library, solved=Solved.of(study, runner, solver.roughly(), chosen, probes, np.float32))
 
     def at(self, layout: list[int]) -> Solved:
         """At the channels that these candidates have."""

@@ -65,16 +65,12 @@ class Runner:
         return cls(journal=journal, **options)
 
     @contextmanager
-    def solver_of(self, study: Definition, rough: bool = False) -> Iterator[Solver]:
-        """The study's solver, for the length of a block in which complaints name the study.
-
-        Args:
-            rough: whether a few percent of the change of shape is accurate enough.
-        """
-        with within(study.source), closing(self._new_solver(study, rough)) as solver:
+    def solver_of(self, study: Definition) -> Iterator[Solver]:
+        """The study's solver, for the length of a block in which complaints name the study."""
+        with within(study.source), closing(self._new_solver(study)) as solver:
             yield solver
 
-    def _new_solver(self, study: Definition, rough: bool) -> Solver:
+    def _new_solver(self, study: Definition) -> Solver:
         spec, model = study.spec, study.model
         results = {table.name: study.path(table.result) for table in spec.scenarios if table.result}
         if model.source is not None and holds_modes(model):
@@ -84,7 +80,7 @@ class Runner:
         if spec.model.solver == "builtin":
             from fe_models.solvers.bundled import BuiltinSolver
 
-            return BuiltinSolver(model, self.workers, rough)
+            return BuiltinSolver(model, self.workers)
         from fe_models.solvers.mapdl import LiveMapdl, OfflineDecks
 
         if spec.mapdl.decks is not None:

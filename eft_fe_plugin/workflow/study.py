@@ -86,7 +86,7 @@ class Simulation:
             if assessed:
                 rehearse(study, Solved.intact_only(chosen, probes).of_numbers(numbers))
             chosen = replace(chosen, notes=(*chosen.notes, *idle_sensors(study.model, study.sensors)))
-            return cls(study, Solved.of(study, runner, solver, chosen, probes))
+            return cls(study, Solved.of(study, runner, solver.roughly() if assessed else solver, chosen, probes))
 
     @property
     def states(self) -> States:

@@ -102,10 +102,14 @@ def mass_blocks(masses: Sequence[PointMass]) -> Iterator[NodalBlock]:
         yield NodalBlock(np.array([[point.node] for point in masses]), np.zeros(mass.shape), mass)
 
 
-def tie_blocks(ties: Sequence[Tie]) -> Iterator[NodalBlock]:
-    """A tie between solids takes three directions, and any other six, even at nodes that lack some."""
+def tie_blocks(ties: Sequence[Tie], among: Array | None = None) -> Iterator[NodalBlock]:
+    """A tie between solids takes three directions, and any other six, even at nodes that lack some.
+
+    Args:
+        among: a mask of the points of a single tie, if not all that hold.
+    """
     for tie in ties:
-        for nodes, slips, stiffness in tie.springs():
+        for nodes, slips, stiffness in tie.springs(among):
             directions = len(DOFS) if slips[..., 3:].any() else 3
             for part in np.array_split(np.arange(len(nodes)), 1 + nodes.size * nodes.shape[1] // BATCH):
                 if len(part):

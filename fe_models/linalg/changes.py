@@ -15,10 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.linalg import qr
 
 from fe_models.arrays import Array, Sparse
 from fe_models.errors import InputError
 from fe_models.linalg.system import Block, System
+
+SAMPLE, ROUNDING = 2000, 1e-14  # entries that show how severities combine, and the share of the largest that is noise
 
 
 class Parts(NamedTuple):
@@ -49,7 +52,8 @@ class Changes:
 
     Attributes:
         weights: (families, severities, terms). A family with fewer severities repeats its last.
-        retained: (families, severities) about the least share of the intact stiffness that any motion keeps.
+        retained: (families, severities) about the least share of the intact stiffness that any motion keeps. It is
+            zero wherever the change may set something free.
         is_scaling: (families,) whether there is one term only, which is a part of the intact stiffness.
     """
 
@@ -62,10 +66,6 @@ class Changes:
     def scalings(cls, parts: Iterable[tuple[Array, Block]], gains: Sequence[ArrayLike]) -> "Changes":
         """Parts of the intact stiffness, by their families, that gain the fractions ``gains`` in turn."""
         weights = _padded([np.asarray(row, float) for row in gains])
-        if not (weights > -1).all():
-            raise InputError(
-                f"a gain is a fraction above -1, so {weights.min():g} cannot be one; -0.2 is a loss of 20%"
-            )
         massless = [
             Parts(
                 family,
@@ -85,6 +85,11 @@ class Changes:
             raise InputError(
                 f"there are {len(patches)} patches and {len(gains)} rows of gains; give one row for each"
             )
+        least = min(float(np.min(row)) for row in gains)
+        if least <= -1:
+            raise InputError(
+                f"a gain is a fraction above -1, so {least:g} cannot be one; -0.2 is a loss of 20%"
+            )
         elements = [np.unique(patch) for patch in patches]
         family = np.repeat(np.arange(len(elements)), [len(patch) for patch in elements])
         blocks = system.element_matrices(np.concatenate(elements))
@@ -94,21 +99,16 @@ class Changes:
     def spanning(cls, differences: Sequence[Sequence[Block]], retained: ArrayLike) -> "Changes":
         """One family, from the change of the same parts at each severity.
 
-        Its terms are the fewest matrices whose sums give all of them: one for an added mass, and about four
+        Its terms are the fewest of those changes whose sums give all of them: one for an added mass, and about four
         for the thinning of a shell.
         """
-        blocks = [
-            Block(same[0].equations, *np.stack([block[1:] for block in same], axis=1))
-            for same in zip(*differences)
+        chosen, weights = _skeleton([[matrix for block in blocks for matrix in block[1:]] for blocks in differences])
+        terms = [differences[severity] for severity in chosen]
+        parts = [
+            Parts(np.zeros(len(block.equations), int), np.full(len(block.equations), term), block)
+            for term, blocks in enumerate(terms)
+            for block in blocks
         ]
-        weights, mixtures = _principal_terms(
-            [matrix for block in blocks for matrix in block[1:]], len(differences)
-        )
-        parts = []
-        for term, mixture in enumerate(mixtures):
-            for equations, stiffness, mass in blocks:
-                mixed = Block(equations, np.tensordot(mixture, stiffness, 1), np.tensordot(mixture, mass, 1))
-                parts.append(Parts(np.zeros(len(equations), int), np.full(len(equations), term), mixed))
         return cls(parts, weights[None], np.asarray(retained)[None], np.zeros(1, bool))
 
     @classmethod
@@ -138,6 +138,13 @@ class Changes:
         return np.asarray(self.is_scaling & (np.bincount(families, minlength=len(self)) == 1))
 
     @property
+    def reach(self) -> Array:
+        """(families,) how many equations each touches."""
+        keys = [part.family[:, None] + len(self) * part.block.equations for part in self.parts]
+        touched = np.unique(np.concatenate([np.empty(0, int), *(key.ravel() for key in keys)]))
+        return np.bincount(touched % len(self), minlength=len(self))
+
+    @property
     def is_distinct(self) -> Array:
         """(families, severities) False for a severity that only repeats the one before it."""
         differs = (self.weights[:, 1:] != self.weights[:, :-1]).any(-1)
@@ -148,7 +155,9 @@ class Changes:
         parts = []
         for family, term, block in self.parts:
             chosen = np.isin(family, families)
-            if chosen.any():
+            if chosen.all():
+                parts.append(Parts(np.searchsorted(families, family), term, block))
+            elif chosen.any():
                 parts.append(
                     Parts(np.searchsorted(families, family[chosen]), term[chosen], block.parts(chosen))
                 )
@@ -171,6 +180,7 @@ class Changes:
             blocks = [
                 part.block._replace(equations=at).parts(part.term == term)
                 for part, at in zip(self.parts, places)
+                if (part.term == term).any()
             ]
             stiffness.append(
                 _summed([(block.equations, block.stiffness) for block in blocks], equations.size)
@@ -195,15 +205,27 @@ def _padded(rows: Sequence[Array]) -> Array:
     return np.array([row[np.minimum(most, len(row) - 1)] for row in rows])
 
 
-def _principal_terms(matrices: list[Array], severities: int) -> tuple[Array, Array]:
-    """Weights (severities, terms) and mixtures (terms, severities), whose product leaves each of the
-    ``matrices`` (severities, ...) as it is. Directions that hold only rounding are dropped."""
-    scaled = [matrix.reshape(severities, -1) / np.abs(matrix).max() for matrix in matrices if matrix.any()]
-    if severities == 1 or not scaled:
-        return np.ones((severities, 1)), np.eye(severities)[:1]
-    _, sizes, axes = np.linalg.svd(np.linalg.qr(np.hstack(scaled).T, mode="r"), full_matrices=False)
-    mixtures = axes[sizes > 1e-14 * sizes[0]]
-    return mixtures.T, mixtures
+def _skeleton(severities: list[list[Array]]) -> tuple[Array, Array]:
+    """Some of the severities, and the weights (severities, some) that give every one's matrices from theirs.
+
+    They are found on a sample of the entries, by a QR factorisation with pivots. If they then miss any entry by more
+    than rounding, every severity stands for itself.
+    """
+    count = len(severities)
+    every = np.arange(count), np.eye(count)
+    stacks = [np.reshape(same, (count, -1)) for same in zip(*severities)] if count > 1 else []
+    stacks = [stack / np.abs(stack).max() for stack in stacks if stack.any()]
+    if not stacks:
+        return every
+    sample = np.hstack([stack[:, :: stack.shape[1] // SAMPLE | 1] for stack in stacks])
+    triangle, order = qr(sample.T, mode="r", pivoting=True)
+    chosen = order[: max(1, (np.abs(np.diag(triangle)) > ROUNDING * np.abs(triangle[0, 0])).sum())]
+    if len(chosen) == count:
+        return every
+    weights = np.linalg.lstsq(sample[chosen].T, sample.T)[0].T
+    weights[chosen] = np.eye(len(chosen))
+    is_exact = all(np.abs(weights @ stack[chosen] - stack).max() <= ROUNDING for stack in stacks)
+    return (chosen, weights) if is_exact else every
 
 
 def _summed(parts: list[tuple[Array, Array]], size: int) -> Sparse:

@@ -157,8 +157,19 @@ class Cholesky:
                 i = self.fronts[i].parent
         return sorted(found)
 
-    def unknowns_on(self, path: Sequence[int]) -> Array:
-        return np.flatnonzero(np.isin(self._owners, path))
+    def pruned(self, unknowns: Array) -> tuple["Cholesky", Array]:
+        """The part of the factor that loads on these unknowns reach, and their positions in it. It gives the whole
+        factor's response at them."""
+        path, part = self.path(unknowns), Cholesky.__new__(Cholesky)
+        fronts = [self.fronts[i] for i in path]
+        kept = np.concatenate([np.empty(0, int), *(np.arange(front.start, front.stop) for front in fronts)])
+        place, renumbered = np.empty(self.size, int), {front: i for i, front in enumerate(path)}
+        place[kept] = np.arange(len(kept))
+        part.size, part.columns, part.fronts = len(kept), [self.columns[i] for i in path], []
+        for start, stop, index, parent in fronts:
+            first = int(place[start])
+            part.fronts.append(Front(first, first + stop - start, place[index], renumbered.get(parent, -1)))
+        return part, place[unknowns]
 
     def congruence(self, loads: Sparse) -> Array:
         """The work of each of the sparse ``loads`` (unknowns, cases) on the response to each other.

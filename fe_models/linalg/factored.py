@@ -40,7 +40,7 @@ class Factored:
     Attributes:
         expand, reduce: sparse, from the factor's unknowns to the equations, and its transpose.
         own: (unknowns,) the equation of each.
-        diagonal: (unknowns,) of the factored matrix.
+        stiffness: sparse (unknowns, unknowns).
         rigid: (equations, rigid modes), mass-normalised.
 
     Raises:
@@ -58,13 +58,12 @@ class Factored:
         self.expand, self.own = sparse.csr_array(constraints.expand[:, order]), constraints.own[order]
         self.reduce = sparse.csr_array(self.expand.T)
         stiffness, added = _permuted(stiffness, order), _permuted(sparse.csr_array(added), order)
-        diagonal = stiffness.diagonal()
+        self.stiffness, diagonal = stiffness, stiffness.diagonal()
         if (diagonal <= 0).any():
             raise Singular(self.expand @ (diagonal <= 0).astype(float))
         if system.rigid.shape[1]:
             support = _determinate_support(system.rigid[self.own], diagonal)
             stiffness, added = sparse.csr_array(stiffness + support), added + support
-        self.diagonal = stiffness.diagonal()
         try:
             self.factor = Cholesky(stiffness, fronts)
         except np.linalg.LinAlgError:
@@ -79,6 +78,11 @@ class Factored:
     def deflect(self, loads: Array) -> Array:
         """Displacements (equations, cases) under static loads. A free structure needs loads in balance."""
         return np.asarray(self.expand @ self.factor.solve(self.reduce @ loads))
+
+    @cached_property
+    def mass(self) -> Sparse:
+        """(unknowns, unknowns)."""
+        return sparse.csr_array(self.reduce @ self.system.mass @ self.expand)
 
     @cached_property
     def unknown_of(self) -> Array:

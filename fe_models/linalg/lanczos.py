@@ -48,22 +48,38 @@ class Lanczos:
 
         The first ``wanted`` (by default all) converge fully, the others to what reanalysis needs.
         """
-        tolerance = np.where(np.arange(count) < (wanted or count), CONVERGED, ROUGHLY)
+        space, inverses, coordinates, _ = self._converged(count, wanted or count, count)
+        groups = _lowest_groups(inverses, count)
+        taken = groups[-1][-1] + 1
+        shapes = space._shapes(inverses[:taken], coordinates[:, :taken])
+        shapes = shapes @ np.linalg.inv(np.linalg.cholesky(shapes.T @ (self.mass @ shapes))).T
+        return Eigenpairs(1 / inverses[:taken], self._oriented(shapes, groups))
+
+    def ritz(self, count: int, size: int) -> tuple[Array, Array, Array]:
+        """Every Ritz pair of a space that holds the lowest ``count`` modes, and at least ``size`` vectors if it can.
+
+        Returns:
+            The inverse eigenvalues, largest first; the vectors (equations, pairs); and their relative residuals.
+        """
+        space, inverses, coordinates, residuals = self._converged(count, count, size - 1)
+        return inverses, space.basis[self.rigid : self.rigid + len(coordinates)].T @ coordinates, residuals
+
+    def _converged(self, count: int, wanted: int, beyond: int) -> tuple["Lanczos", Array, Array, Array]:
+        """The first space of more than ``beyond`` vectors with those modes, its Ritz pairs and their residuals."""
+        tolerance = np.where(np.arange(count) < wanted, CONVERGED, ROUGHLY)
         for size, coupling in self._each_step():
-            if size <= count and len(coupling):
+            if size <= beyond and len(coupling):
                 continue
             inverses, coordinates = self._ritz_pairs(size)
             residuals = np.linalg.norm(coupling @ coordinates[size - coupling.shape[1] :], axis=0) / inverses
-            groups = [group for group in clusters(1 / inverses, EQUAL) if group[0] < count]
+            groups = _lowest_groups(inverses, count)
             taken = groups[-1][-1] + 1
             if (residuals[:taken] <= tolerance[np.minimum(np.arange(taken), count - 1)]).all():
                 break
         if max(map(len, groups)) >= self.width:  # a block finds no more copies than it has columns
             self.wider = self.wider or Lanczos(self.factored, 2 * self.width)
-            return self.wider.lowest(count, wanted)
-        shapes = self._shapes(inverses[:taken], coordinates[:, :taken])
-        shapes = shapes @ np.linalg.inv(np.linalg.cholesky(shapes.T @ (self.mass @ shapes))).T
-        return Eigenpairs(1 / inverses[:taken], self._oriented(shapes, groups))
+            return self.wider._converged(count, wanted, beyond)
+        return self, inverses, coordinates, residuals
 
     def _each_step(self) -> Iterator[tuple[int, Array]]:
         for step in range(MAX_STEPS):
@@ -128,3 +144,8 @@ class Lanczos:
                 shapes[:, group] = repeated @ np.linalg.eigh(repeated.T * weights @ repeated)[1]
         skewness = weights**2 @ (shapes * shapes * shapes)
         return np.asarray(shapes * np.where(skewness < 0, -1, 1))
+
+
+def _lowest_groups(inverses: Array, count: int) -> list[Array]:
+    """The positions of the lowest ``count`` modes and of any that repeat them, by their repeated values."""
+    return [group for group in clusters(1 / inverses, EQUAL) if group[0] < count]

@@ -64,11 +64,12 @@ class Tie:
     def without_rotations(self) -> "Tie":
         return replace(self, compliance=np.where(np.arange(6) < 3, self.compliance, np.inf))
 
-    def springs(self) -> Iterator[tuple[Array, Array, Array]]:
-        """The points that still hold, in groups with equally many nodes: their nodes (points, n), their slips
-        per motion (points, 6, n, 6), and their stiffnesses (points, 6)."""
+    def springs(self, among: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
+        """The points in the mask ``among``, or else those that still hold, in groups with equally many nodes: their
+        nodes (points, n), their slips per motion (points, 6, n, 6), and their stiffnesses (points, 6)."""
         counts, stiffness = (
-            np.bincount(self.term_points, minlength=len(self.nodes)) * (self.retained > 0),
+            np.bincount(self.term_points, minlength=len(self.nodes))
+            * (self.retained > 0 if among is None else among),
             self.stiffness,
         )
         starts = np.searchsorted(self.term_points, np.arange(len(counts)))

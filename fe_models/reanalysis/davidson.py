@@ -1,4 +1,5 @@
-"""Reanalysis of any change, on the intact factor, by Davidson's method (Journal of Computational Physics 17, 1975).
+"""Reanalysis on the whole structure, for small models and for changes that reach far. It works on the intact
+factor, by Davidson's method (Journal of Computational Physics 17, 1975).
 
 A changed mode x is sought in a small space: the kept modes, and a few correction vectors. Each step solves the
 changed eigenproblem in that space (Rayleigh and Ritz), and finds the force that is still out of balance,
@@ -21,6 +22,7 @@ import numpy as np
 from fe_models.arrays import Array, Sparse
 from fe_models.linalg.changes import Changes
 from fe_models.reanalysis.basis import Basis, Reanalysed
+from fe_models.reanalysis.space import bordered
 
 MAX_STEPS = 60  # most families need under 20, but one whose severities lie far apart needs more
 # Relative, on the eigenvalue and on the change of shape. Both hold before the last correction, which is a margin.
@@ -250,26 +252,16 @@ class _Space:
         stiffness, mass = stiffness @ normalise.mT, mass @ normalise.mT
         # One that was left out stays as a massless dummy.
         stiffness[:, -modes:] += np.eye(modes) * ~is_useful[:, None]
-        self.stiffness, self.mass = _bordered(self.stiffness, stiffness), _bordered(self.mass, mass)
+        self.stiffness, self.mass = bordered(self.stiffness, stiffness), bordered(self.mass, mass)
 
         new = normalise @ np.take_along_axis(motions, self.patches.equations[self.active, None], axis=-1)
         self.on_patch = np.concatenate([self.on_patch, new], axis=1)
 
-        def bordered(projected: list[Array], terms: list[Sparse]) -> list[Array]:
+        def grown(projected: list[Array], terms: list[Sparse]) -> list[Array]:
             return [
-                _bordered(old, self.on_patch @ self._forces(term, new).mT)
+                bordered(old, self.on_patch @ self._forces(term, new).mT)
                 for old, term in zip(projected, terms)
             ]
 
-        self.stiffness_terms = bordered(self.stiffness_terms, self.patches.stiffness)
-        self.mass_terms = bordered(self.mass_terms, self.patches.mass)
-
-
-def _bordered(matrix: Array, columns: Array) -> Array:
-    """Symmetric matrices grown by ``columns``, which run through the new rows too."""
-    old, size = matrix.shape[1], columns.shape[1]
-    grown = np.empty((len(matrix), size, size))
-    grown[:, :old, :old] = matrix
-    grown[:, :, old:] = columns
-    grown[:, old:] = columns.mT
-    return grown
+        self.stiffness_terms = grown(self.stiffness_terms, self.patches.stiffness)
+        self.mass_terms = grown(self.mass_terms, self.patches.mass)

@@ -1,126 +1,166 @@
-"""The force that a weakened patch sheds, once the structure has given way to it.
-
-The patch's stiffness Kp gains the fraction g, so dK = g Kp. If the structure would move the patch by u, it sheds
-
-    -f = inv(I + dK F) dK u
-
-where F is a flexibility. For F = inv(K), the inside of the patch is scaled as a whole, so it can be condensed
-onto the border once for every g (Guyan, AIAA Journal 3, 1965). With S for Kp so condensed, and b for the border,
-
-    -f = g / (1 + g) * (Kp u - S u_b)  +  g S inv(I + g F_bb S) u_b
-
-The residual flexibility G of `basis` differs from inv(K) by a low rank, which Woodbury's identity takes in.
-"""
-
-from typing import NamedTuple
+"""The unknowns that one change touches, the ring of their neighbours, and the matrices on both."""
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lu_factor, lu_solve
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from fe_models.arrays import Array, Sparse
 from fe_models.linalg.changes import Changes
-from fe_models.linalg.cholesky import Cholesky, plan
-from fe_models.reanalysis.basis import Basis
+from fe_models.linalg.factored import Factored
+
+# Unknowns, and entries of the inside's factor. A larger patch is better left to the whole structure's factor.
+MOST_TOUCHED, MOST_BAND = 200_000, 6e7
+GONE = 1e-11  # of an unknown's intact stiffness or mass; what is left below this is rounding
+# The search for the inside's own modes: the widths of its blocks, the steps on each, and the highest eigenvalue
+# that is sought as a share of the block's highest, below which the block is wide enough.
+SOFT_BLOCKS, SOFT_STEPS, SOFT_REACH = (1, 6, 16, 40, 100), 3, 0.6
+LEAST_PIVOT = 1e-10  # of the diagonal; below it, the inside may hold a mechanism
 
 
-class Outline(NamedTuple):
-    """A patch's ``unknowns`` and its sparse ``stiffness`` on them. ``inside`` holds the positions of those that
-    nothing else stiffens, and ``border`` of the rest."""
-
-    unknowns: Array
-    stiffness: Sparse
-    inside: Array
-    border: Array
-
-    @classmethod
-    def of(cls, basis: Basis, change: Changes) -> "Outline":
-        terms = change.patches(basis.system.size)
-        expand = basis.factored.expand[terms.equations[0]]
-        unknowns = np.unique(expand.indices)
-        stiffness = sparse.csr_array(expand[:, unknowns].T @ terms.stiffness[0] @ expand[:, unknowns])
-        is_inside = stiffness.diagonal() > (1 - 1e-11) * basis.factored.diagonal[unknowns]
-        return cls(unknowns, stiffness, np.flatnonzero(is_inside), np.flatnonzero(~is_inside))
+class Unsuitable(Exception):
+    """The patch is too large, or its inside may be free to move."""
 
 
 class Patch:
-    """One patch at several ``gains``. Arrays have a first axis of these severities.
+    """One family of changes. The touched unknowns are its inside, and the untouched ring around them its border.
 
     Attributes:
-        modal_forces: (severities, unknowns, kept modes) -f for each kept mode.
-        modal_stiffness: (severities, kept modes, kept modes) of the changed structure, with a massless remainder.
+        unknowns: the first ``inside`` of them, in an order that keeps the band narrow, and then the border.
+        stiffness, mass: sparse (unknowns, unknowns); the intact matrix, and then each term of the change.
+        weights: (severities, 1 + terms) of those matrices, for the distinct severities.
+        severity_of: for each of the family's severities, its position among the distinct ones.
+        inside_stiffness, coupling: the intact stiffness of the inside, and sparse (border, inside) between the two.
+        lumped: (inside,) about the intact mass of each.
     """
 
-    def __init__(self, basis: Basis, outline: Outline, gains: Array) -> None:
-        self.factor, self.outline, self.unknowns, self.gains = (
-            basis.residual.factor,
-            outline,
-            outline.unknowns,
-            gains,
+    def __init__(self, factored: Factored, change: Changes) -> None:
+        terms = change.patches(factored.system.size)
+        expand = factored.expand[terms.equations[0]]
+        touched = np.unique(expand.indices)
+        if not 0 < len(touched) <= MOST_TOUCHED:
+            raise Unsuitable
+        rows = factored.stiffness[touched]
+        is_border = np.zeros(factored.factor.size, bool)
+        is_border[rows.indices] = is_border[factored.mass[touched].indices] = True
+        is_border[touched] = False
+        order = reverse_cuthill_mckee(rows[:, touched], symmetric_mode=True)
+        self.inside, self.unknowns = len(touched), np.append(touched[order], np.flatnonzero(is_border))
+
+        expand = expand[:, self.unknowns]
+        reduce = sparse.csr_array(expand.T)
+        self.stiffness, self.mass = (
+            [whole[self.unknowns][:, self.unknowns], *(reduce @ term @ expand for term in of_change)]
+            for whole, of_change in ((factored.stiffness, terms.stiffness), (factored.mass, terms.mass))
         )
-        self._path = self.factor.path(self.unknowns)
-        self._on_path = self.factor.unknowns_on(self._path)
-        self._condensed = _condensed(outline, basis.system.node_of[basis.factored.own[self.unknowns]])
+        self.coupling = self.stiffness[0][self.inside :, : self.inside]
+        self.inside_stiffness = self.stiffness[0][: self.inside, : self.inside]
+        self.lumped = factored.system.geometry.lumped_mass[factored.own[self.unknowns[: self.inside]]]
+        distinct, self.severity_of = np.unique(change.weights[0], axis=0, return_inverse=True)
+        self.weights = np.column_stack([np.ones(len(distinct)), distinct])
+        self._bands = _Bands([matrix[: self.inside] for matrix in self.stiffness])
+        self._diagonals = np.array([matrix.diagonal()[: self.inside] for matrix in self.stiffness])
+        self._factors: dict[bytes, Array] = {}
 
-        count = len(outline.border)
-        unit_loads = np.ones(count), (self.unknowns[outline.border], np.arange(count))
-        border_flexibility = self.factor.congruence(sparse.csr_array(unit_loads, (self.factor.size, count)))
-        coupling = border_flexibility @ self._condensed
-        self._border_factors = [
-            lu_factor(np.eye(count) + gain * coupling, check_finite=False) for gain in gains
-        ]
+    @property
+    def border(self) -> Array:
+        return self.unknowns[self.inside :]
 
-        # G = inv(K) - C W C', with the columns C and the swap W of the residual flexibility.
-        columns, swap, kept = basis.residual.columns[self.unknowns], basis.residual.swap, len(basis.values)
-        self._column_forces = self._against_whole_flexibility(columns[None], np.arange(len(gains)))
-        self._capacitance = np.linalg.inv(swap - columns.T @ self._column_forces)
-        self.modal_forces = self._column_forces @ self._capacitance @ swap[:, :kept]
-        self.modal_stiffness = np.diag(basis.values) + columns[:, :kept].T @ self.modal_forces
+    def gone(self, weights: Array) -> Array:
+        """(inside,) which unknowns have lost all of their stiffness, as those of removed elements do."""
+        return np.asarray(weights @ self._diagonals < GONE * self._diagonals[0])
 
-    def forces(self, motions: Array, severities: Array) -> Array:
-        """-f against G, for ``motions`` (severities, unknowns, cases)."""
-        column_forces = self._column_forces[severities]
-        correction = column_forces @ (self._capacitance[severities] @ (column_forces.mT @ motions))
-        return np.asarray(self._against_whole_flexibility(motions, severities) + correction)
+    def solve(self, weights: Array, loads: Array) -> Array:
+        """The response of the inside to ``loads`` (inside, cases), with the border held.
 
-    def finish_solve(self, forward: Array) -> Array:
-        """The factor's response on the patch alone, to loads that have been through the forward pass."""
-        scratch = np.empty_like(forward)
-        scratch[self._on_path] = forward[self._on_path]
-        return np.asarray(self.factor.backward(scratch, self._path)[self.unknowns])
+        Args:
+            weights: some of its rows, which share the cases evenly and in turn.
+        """
+        responses = []
+        for row, part in zip(weights, np.hsplit(loads, len(weights))):
+            key = (row * self._bands.is_used).tobytes()  # a change of mass alone shares one factor
+            if key not in self._factors:
+                self._factors[key] = self._factored(row)
+            responses.append(lapack.dpbtrs(self._factors[key], part, lower=1)[0] if part.any() else part)
+        return np.hstack(responses)
 
-    def add_forward(self, forces: Array, forward: Array) -> None:
-        """Put ``forces`` on the patch through the forward pass, and add them to loads that have been."""
-        scratch = np.empty_like(forward)
-        scratch[self._on_path] = 0
-        scratch[self.unknowns] = forces
-        forward[self._on_path] += self.factor.forward(scratch, self._path)[self._on_path]
+    def shed(self, weights: Array, motions: Array) -> Array:
+        """(inside, cases) the change of stiffness times ``motions`` (unknowns or more, cases); see `solve`."""
+        forces, factors = (
+            np.zeros((self.inside, motions.shape[1])),
+            weights.repeat(motions.shape[1] // len(weights), 0),
+        )
+        for term, factor in zip(self.stiffness[1:], factors.T[1:]):
+            cases = np.flatnonzero(factor)
+            if term.nnz and len(cases):
+                forces[:, cases] += (term @ motions[: len(self.unknowns), cases])[: self.inside] * factor[
+                    cases
+                ]
+        return forces
 
-    def _against_whole_flexibility(self, motions: Array, severities: Array) -> Array:
-        """-f against inv(K). One set of ``motions`` may serve all the severities."""
-        border, forces = self.outline.border, []
-        for severity, motion in zip(
-            severities, np.broadcast_to(motions, (len(severities), *motions.shape[1:]))
-        ):
-            gain = self.gains[severity]
-            if_scaled_alone = gain / (1 + gain)
-            force = self.outline.stiffness @ motion * if_scaled_alone
-            if len(border):
-                relaxed = lu_solve(self._border_factors[severity], motion[border], check_finite=False)
-                force[border] += self._condensed @ (gain * relaxed - if_scaled_alone * motion[border])
-            forces.append(force)
-        return np.array(forces)
+    def soft_modes(self, weights: Array, highest: float) -> Array:
+        """(inside, n) roughly the modes of the inside, with the border held, whose eigenvalues lie below ``highest``.
+
+        They come from subspace iteration, on a block that widens until it reaches well beyond them.
+        """
+        rng, motions = np.random.default_rng(0), np.empty((self.inside, 0))
+        for width in SOFT_BLOCKS:
+            width = min(width, self.inside)
+            motions = np.hstack([motions, rng.standard_normal((self.inside, width - motions.shape[1]))])
+            inertia = self._inertia(weights, motions)
+            for _ in range(SOFT_STEPS):
+                loads, motions = inertia, self.solve(weights[None], inertia)
+                energies, axes = np.linalg.eigh(motions.T @ loads)
+                whitening = axes / np.sqrt(np.maximum(energies, 1e-14 * energies[-1]) + 1e-300)
+                inertia = self._inertia(weights, motions)
+                inverses, axes = np.linalg.eigh(whitening.T @ motions.T @ inertia @ whitening)
+                motions, inertia = motions @ (whitening @ axes), inertia @ (whitening @ axes)
+            if inverses[0] * highest < SOFT_REACH:
+                break
+        return motions[:, inverses * highest > 1]
+
+    def _inertia(self, weights: Array, motions: Array) -> Array:
+        """The changed mass of the inside times ``motions`` (inside, cases)."""
+        padded, inertia = np.pad(motions, ((0, len(self.border)), (0, 0))), np.zeros(motions.shape)
+        for weight, matrix in zip(weights, self.mass):
+            if weight and matrix.nnz:
+                inertia += weight * (matrix @ padded)[: self.inside]
+        return inertia
+
+    def _factored(self, weights: Array) -> Array:
+        band, gone = self._bands.summed(weights), self.gone(weights)
+        if gone.any():
+            masses = np.array([matrix.diagonal()[: self.inside][gone] for matrix in self.mass])
+            if (weights @ masses > GONE * masses[0]).any():
+                raise Unsuitable
+            band[0, gone] = self._diagonals[0, gone]  # any stiffness will do for what acts on nothing
+        diagonal = band[0].copy()
+        factor, failed = lapack.dpbtrf(band, lower=1, overwrite_ab=1)
+        if failed or (factor[0] ** 2 < LEAST_PIVOT * diagonal).any():
+            raise Unsuitable
+        return np.asarray(factor)
 
 
-def _condensed(outline: Outline, nodes: Array) -> Array:
-    """S = K_bb - K_bi inv(K_ii) K_ib. ``nodes`` holds the node of each of the patch's unknowns."""
-    _, stiffness, inside, border = outline
-    condensed: Array = stiffness[border][:, border].toarray()
-    if len(inside):
-        group = np.unique(nodes[inside], return_inverse=True)[1]
-        members = sparse.csr_array((np.ones(len(group)), (np.arange(len(group)), group)))
-        order, fronts = plan(members.T @ abs(stiffness[inside][:, inside]) @ members, np.bincount(group))
-        inside = inside[np.argsort(np.argsort(order)[group], kind="stable")]
-        rows = stiffness[inside]
-        condensed -= Cholesky(rows[:, inside], fronts).congruence(rows[:, border])
-    return condensed
+class _Bands:
+    """The lower triangles of some sparse matrices, by where their entries go in LAPACK's banded form."""
+
+    def __init__(self, matrices: list[Sparse]) -> None:
+        self.size, self.is_used = matrices[0].shape[0], np.array([matrix.nnz > 0 for matrix in matrices])
+        lowers = []
+        for matrix in matrices:
+            below = np.repeat(np.arange(self.size), np.diff(matrix.indptr)) - matrix.indices
+            lowers.append(
+                (matrix.indices[below >= 0].astype(int), below[below >= 0], matrix.data[below >= 0])
+            )
+        self.width = 1 + max(int(below.max(initial=0)) for _, below, _ in lowers)
+        if self.size * self.width > MOST_BAND:
+            raise Unsuitable
+        self.entries = [(columns * self.width + below, values) for columns, below, values in lowers]
+
+    def summed(self, weights: Array) -> Array:
+        """(width, size)."""
+        band = np.zeros(self.size * self.width)
+        for weight, (places, values) in zip(weights, self.entries):
+            if weight:
+                band[places] += weight * values
+        return band.reshape(self.size, self.width).T

@@ -17,38 +17,41 @@ from fe_models.linalg.factored import Factored
 from fe_models.linalg.lanczos import Eigenpairs, Lanczos
 from fe_models.modes import Modes, hertz
 from fe_models.pairing import follow, subspace_mac
-from fe_models.reanalysis import davidson
+from fe_models.reanalysis import davidson, local
 from fe_models.reanalysis.basis import LARGE, Basis, Reanalysed
-from fe_models.reanalysis.condensation import Condensation
+from fe_models.reanalysis.patch import Unsuitable
+from fe_models.reanalysis.surroundings import Readout, Surroundings
 from fe_models.reanalysis.woodbury import Woodbury
 from fe_models.threads import one_blas_thread
 
-ROUGH = 100.0  # times the tolerance on the change of shape, which then is a few percent
+ROUGH = 10.0  # times the tolerance on the change of shape, which then is about 1%
 FEW_ELEMENTS = 8  # fewer single elements do not repay the selected inverse
 FARTHEST_PARTNER = 8  # no partner of a mode is sought beyond about this many times its number
 DAVIDSON_BATCH = 500_000  # nodes times modes times families that advance together
 
-Attempts = Iterator[tuple[Array, Reanalysed]]  # some families, and what one method made of them
+# The whole structure's iteration suits a change that keeps this share of every stiffness, in a small system; and in
+# a large one, a change that keeps the second share and has more than the third of the nodes in it.
+GENTLE, MILD, WIDESPREAD = 0.005, 0.5, 0.08
+
+Attempts = Iterator[tuple[int, Sequence[Modes | None]]]  # a family, and what one method made of each severity
 
 
 class Reanalysis:
     """An intact system, factored once. It is safe to use from threads.
 
-    Args:
-        rough: whether a few percent of the change of shape is accurate enough, as for a search.
-
     Attributes:
-        solved_by: how many severities each method has solved: "woodbury", "condensation", "davidson" or "full".
+        solved_by: how many severities each method has solved: "woodbury", "local", "davidson" or "full".
     """
 
-    def __init__(self, factored: Factored, rough: bool = False) -> None:
-        self.factored, self.system, self.slack = factored, factored.system, ROUGH if rough else 1.0
+    def __init__(self, factored: Factored) -> None:
+        self.factored, self.system = factored, factored.system
         self.solved_by = Counter[str]()
         self._lock = RLock()
         with one_blas_thread():
             self._lanczos = Lanczos(factored)
         self._lowest: dict[int, Eigenpairs] = {}
         self._latest: _Tables | None = None
+        self._surroundings: tuple[bytes, Surroundings] | None = None
 
     def lowest(self, count: int) -> Eigenpairs:
         """The intact system's flexible modes; see `Lanczos.lowest`."""
@@ -70,29 +73,42 @@ class Reanalysis:
             raise InputError(f"the system has only {found} flexible modes; ask for fewer")
         severities = range(changes.weights.shape[1])
         solved = self.reanalysed(changes, modes, reader, [len(severities)] * len(changes))
-        for family in set(range(len(changes))) - solved.keys():
-            changed = (Factored(changes.applied(self.system, family, severity)) for severity in severities)
-            solved[family] = [self.in_full(factored, modes, reader) for factored in changed]
-        return [solved[family] for family in range(len(changes))]
+
+        def found_at(family: int, severity: int) -> Modes:
+            if (family, severity) in solved:
+                return solved[family, severity]
+            return self.in_full(Factored(changes.applied(self.system, family, severity)), modes, reader)
+
+        return [[found_at(family, severity) for severity in severities] for family in range(len(changes))]
 
     def reanalysed(
-        self, changes: Changes, modes: Array, reader: Sparse, counts: Sequence[int]
-    ) -> dict[int, list[Modes]]:
-        """The first ``counts`` severities of those families that need no factorisation of their own."""
-        tables, solved = self._tables(modes, sparse.csr_array(reader)), {}
-        pending = np.ones(len(changes), bool)
-        methods = {
-            "woodbury": self._by_woodbury,
-            "condensation": self._by_condensation,
-            "davidson": self._by_davidson,
-        }
-        for name, method in methods.items():  # the cheapest first
-            for tried, found in method(tables, changes, np.flatnonzero(pending)):
-                every = tables.basis.modes_of(found)
-                for row in np.flatnonzero(found.converged):
-                    solved[int(tried[row])] = [every[row, severity] for severity in range(counts[tried[row]])]
-                pending[tried[found.converged]] = False
-                self._count(name, sum(counts[family] for family in tried[found.converged]))
+        self, changes: Changes, modes: Array, reader: Sparse, counts: Sequence[int], rough: bool = False
+    ) -> dict[tuple[int, int], Modes]:
+        """By family and severity, those of each family's first ``counts`` that need no factorisation of their own.
+
+        Args:
+            rough: whether about 1% of the change of shape is accurate enough, in the place of 0.1%.
+        """
+        tables, slack = self._tables(modes, sparse.csr_array(reader)), ROUGH if rough else 1.0
+        least, solved = changes.retained.min(1), dict[tuple[int, int], Modes]()
+        is_global = least >= GENTLE
+        if len(self.system.equations) >= LARGE:
+            is_global = (least >= MILD) & (changes.reach > WIDESPREAD * self.system.size)
+        pending, anywhere = np.ones((2, len(changes)), bool)
+        methods = [  # the cheapest first
+            ("woodbury", self._by_woodbury, least > 0),
+            ("davidson", self._by_davidson, is_global),
+            ("local", self._locally, anywhere),
+            ("davidson", self._by_davidson, ~is_global & (least >= GENTLE)),
+        ]
+        for name, method, suits in methods:
+            for family, found in method(tables, changes, np.flatnonzero(pending & suits), slack):
+                trusted = {
+                    (family, i): one for i, one in enumerate(found[: counts[family]]) if one is not None
+                }
+                solved |= trusted
+                pending[family] = False
+                self._count(name, len(trusted))
         return solved
 
     def in_full(
@@ -134,7 +150,7 @@ class Reanalysis:
             hertz(values[chosen]), (reader @ shapes).T, rms, subspace_mac(overlaps, frequencies), overlaps
         )
 
-    def _by_woodbury(self, tables: "_Tables", changes: Changes, pending: Array) -> Attempts:
+    def _by_woodbury(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
         """Single elements of a large system, if there are enough of them."""
         geometry, single = self.system.geometry, pending[changes.scales_one_part[pending]]
         knows_elements = geometry.neighbours is not None and geometry.rigid_fields is not None
@@ -147,37 +163,36 @@ class Reanalysis:
             has_two_nodes = np.ptp(self.system.node_of[block.equations], axis=1) > 0
             suits = np.isin(family, single) & is_unconstrained & has_two_nodes
             if suits.any():
-                yield (
-                    family[suits],
-                    woodbury.reanalyse(block.parts(suits), changes.weights[family[suits], :, 0]),
-                )
+                found = woodbury.reanalyse(block.parts(suits), changes.weights[family[suits], :, 0], slack)
+                yield from _converged(woodbury.basis, family[suits], found)
 
-    def _by_condensation(self, tables: "_Tables", changes: Changes, pending: Array) -> Attempts:
-        """Any scaled patch of a large system, one at a time."""
-        if len(self.system.equations) < LARGE:
-            return
-        for one in pending[changes.is_scaling[pending], None]:
+    def _locally(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
+        """Any patch, one at a time."""
+        for one in pending[:, None]:
             with self._lock:
-                condensation = tables.condensation
-            with suppress(np.linalg.LinAlgError):
-                found = condensation.reanalyse(changes.of(one), self.slack)
-                if found is not None:
-                    yield one, found
+                key = tables.modes.tobytes()
+                if self._surroundings is None or self._surroundings[0] != key:
+                    self._surroundings = key, Surroundings(self._lanczos, tables.modes)
+                surroundings = self._surroundings[1]
+                readout = tables.readout = tables.readout or Readout(surroundings, tables.reader)
+            with suppress(Unsuitable, np.linalg.LinAlgError):
+                yield int(one[0]), local.reanalyse(surroundings, readout, changes.of(one), slack)
 
-    def _by_davidson(self, tables: "_Tables", changes: Changes, pending: Array) -> Attempts:
-        """Everything else, in batches."""
-        step = max(1, DAVIDSON_BATCH // (len(self.system.equations) * len(tables.basis.wanted)))
+    def _by_davidson(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
+        """On the whole structure, in batches."""
+        step = max(1, DAVIDSON_BATCH // (len(self.system.equations) * len(tables.modes)))
         for start in range(0, len(pending), step):
-            some = pending[start : start + step]
+            with self._lock:
+                some, basis = pending[start : start + step], tables.basis
             with suppress(np.linalg.LinAlgError):  # too near a mechanism; the full solve will say
-                yield some, davidson.reanalyse(tables.basis, changes.of(some), self.slack)
+                yield from _converged(basis, some, davidson.reanalyse(basis, changes.of(some), slack))
 
     def _tables(self, modes: Array, reader: Sparse) -> "_Tables":
         """Only the latest are kept. A thread that still works with earlier ones holds them by itself."""
         key = tuple(array.tobytes() for array in (modes, reader.indptr, reader.indices, reader.data))
         with self._lock:
             if self._latest is None or self._latest.key != key:
-                self._latest = _Tables(key, Basis(self._lanczos, modes, reader))
+                self._latest = _Tables(key, self._lanczos, modes, reader)
             return self._latest
 
     def _count(self, method: str, severities: int) -> None:
@@ -190,12 +205,21 @@ class _Tables:
     """What all changes share that are read at the same modes and probes. Each is made on first use."""
 
     key: tuple[bytes, ...]
-    basis: Basis
+    lanczos: Lanczos
+    modes: Array
+    reader: Sparse
+    readout: Readout | None = None
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.lanczos, self.modes, self.reader)
 
     @cached_property
     def woodbury(self) -> Woodbury:
         return Woodbury(self.basis)
 
-    @cached_property
-    def condensation(self) -> Condensation:
-        return Condensation(self.basis)
+
+def _converged(basis: Basis, families: Array, found: Reanalysed) -> Attempts:
+    every = basis.modes_of(found)
+    for row in np.flatnonzero(found.converged):
+        yield int(families[row]), [every[row, severity] for severity in range(found.values.shape[1])]

@@ -53,8 +53,12 @@ class Woodbury:
             unit_loads = self.residual.reader.T.toarray(order="C")
             self.influence = np.stack(list(self.residual.series(unit_loads, terms)), axis=1)
 
-    def reanalyse(self, block: Block, gains: Array) -> Reanalysed:
-        """For elements of one type, whose stiffnesses gain the fractions ``gains`` (elements, severities)."""
+    def reanalyse(self, block: Block, gains: Array, slack: float) -> Reanalysed:
+        """For elements of one type, whose stiffnesses gain the fractions ``gains`` (elements, severities).
+
+        Args:
+            slack: a factor on the tolerance of the shapes. Its square is that on the eigenvalues.
+        """
         basis, kept = self.basis, len(self.basis.values)
         unknowns = basis.factored.unknown_of[block.equations]
         deformation, is_elastic = _deformation(basis.system, block)
@@ -84,8 +88,8 @@ class Woodbury:
         error_energy, energy = (
             (force @ flexibility[:, None] * force).sum(-1) for force in (shed_error, shed)
         )
-        is_accurate = error_energy <= SHAPE_TOLERANCE**2 * np.abs(energy) + 1e-20 * values
-        is_accurate &= (remainder < VALUE_TOLERANCE) & (values < HIGHEST * basis.cutoff)
+        is_accurate = error_energy <= (slack * SHAPE_TOLERANCE) ** 2 * np.abs(energy) + 1e-20 * values
+        is_accurate &= (remainder < slack**2 * VALUE_TOLERANCE) & (values < HIGHEST * basis.cutoff)
         converged = is_accurate.all(axis=(1, 2)) & is_elastic
 
         shapes = modal @ basis.at_probes

@@ -35,6 +35,10 @@ class Solver(ABC):
         """Plain data that, with the model, settles this solver's answers."""
         return type(self).__name__
 
+    def roughly(self) -> "Solver":
+        """One that shares this solver's work, and for which about 1% of the change of shape is accurate enough."""
+        return self
+
     def effort(self, family: Sequence[Scenario], probes: Probes) -> float:
         """The share of a chunk that this family of scenarios fills."""
         return 1.0

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from threading import Lock
 
 import numpy as np
@@ -28,7 +29,7 @@ from fe_models.solvers.base import MAX_MODES, Solver
 from fe_models.threads import one_blas_thread
 
 # A chunk of work is as large as keeps the threads' overhead small, and its arrays within the cache.
-CHUNK_FAMILIES, CHUNK_SINGLE_ELEMENTS, CHUNK_NODES, CHUNK_PROBES = 64, 250, 8e4, 6e5
+CHUNK_FAMILIES, CHUNK_PATCHES, CHUNK_SINGLE_ELEMENTS, CHUNK_NODES, CHUNK_PROBES = 64, 8, 250, 2e4, 6e5
 MOST_NAMED = 8
 
 
@@ -37,7 +38,7 @@ class BuiltinSolver(Solver):
 
     Args:
         workers: threads; by default one per core.
-        rough: whether a few percent of the change of shape is accurate enough, as for a search.
+        rough: whether about 1% of the change of shape is accurate enough, as for a map, in the place of 0.1%.
     """
 
     def __init__(self, model: Model, workers: int | None = None, rough: bool = False) -> None:
@@ -51,6 +52,12 @@ class BuiltinSolver(Solver):
     @property
     def identity(self) -> object:
         return super().identity, self.rough
+
+    def roughly(self) -> "BuiltinSolver":
+        self._factored()
+        other = copy(self)
+        other.rough = True
+        return other
 
     @property
     def solved_by(self) -> Counter[str]:
@@ -74,9 +81,10 @@ class BuiltinSolver(Solver):
         output = len(probes) / CHUNK_PROBES
         if isinstance(only, StiffnessScaling) and len(only.scaled[0].ids or ()) == 1:
             return max(1 / (CHUNK_SINGLE_ELEMENTS if nodes >= LARGE else CHUNK_FAMILIES), output)
+        if nodes >= LARGE:
+            return max(1 / CHUNK_PATCHES, nodes / CHUNK_NODES, output)
         # The severities of a scaling share nearly all of their work, and those of other changes little of it.
-        repeats = 1 if isinstance(only, StiffnessScaling) else len(family)
-        return repeats * max(1 / CHUNK_FAMILIES, nodes / CHUNK_NODES, output)
+        return (1 if isinstance(only, StiffnessScaling) else len(family)) * max(1 / CHUNK_FAMILIES, output)
 
     def solve_chunk(self, scenarios: Sequence[Scenario], modes: Array, probes: Probes) -> list[Modes]:
         restated, reanalysis = self._factored()
@@ -84,10 +92,8 @@ class BuiltinSolver(Solver):
         solved: dict[int, Modes] = {}
         if changes is not None:
             reader = probes.matrix(reanalysis.system.equations)
-            for family, found in reanalysis.reanalysed(
-                changes, modes, reader, list(map(len, positions))
-            ).items():
-                solved.update(zip(positions[family], found))
+            found = reanalysis.reanalysed(changes, modes, reader, list(map(len, positions)), self.rough)
+            solved = {positions[family][severity]: one for (family, severity), one in found.items()}
         return [
             solved[i] if i in solved else self.solve_in_full(scenario, modes, probes)
             for i, scenario in enumerate(scenarios)
@@ -114,7 +120,7 @@ class BuiltinSolver(Solver):
             if self._intact is None:
                 with one_blas_thread():  # on blocks this small, BLAS threads only wait for each other
                     restated = Restated(self.model)
-                    self._intact = restated, Reanalysis(factor_model(restated), self.rough)
+                    self._intact = restated, Reanalysis(factor_model(restated))
             return self._intact
 
     def _check_still_held(self, intact: Factored, changed: Factored, carry: Sparse) -> None:

@@ -24,6 +24,7 @@ from fe_models.arrays import Array
 MOST_COUNTED = 300  # places; in a finer sweep, the others go by the counted ones whose changes are most alike
 ALIKE = 3  # how many of those
 SEARCH = (600, DAMAGED)  # observations of each place in each step towards its smallest loss
+BEYOND_DOUBT = 50  # a non-centrality this many times what is needed, or a share this small of it, is not counted
 LOW, HIGH = 0.04, 0.99  # beyond these, a counted rate says little about the size of a change
 
 
@@ -54,7 +55,7 @@ class Map:
         needed, estimate = float(power.non_centrality_for(DETECTED)), sizes[index]
 
         counted, likeness = _to_count(trials, states, index, estimate / needed)
-        rates = _count(trials, states, index[:, counted], power.rates_at(estimate[:, counted]))
+        rates = _count(trials, states, index[:, counted], estimate[:, counted], power)
         calibrated = _calibrated(estimate[:, counted], rates.rate, power)
         search = _Search(trials, states, index[:, counted], losses)
         found = search.smallest(calibrated, rates.rate, power)
@@ -161,9 +162,11 @@ def _to_count(trials: Trials, states: Aligned, index: Array, ease: Array) -> tup
     return np.array(counted), _Likeness(nearest.T, (weights / weights.sum(0)).T)
 
 
-def _count(trials: Trials, states: Aligned, index: Array, expected: Rates) -> Rates:
+def _count(trials: Trials, states: Aligned, index: Array, estimate: Array, power: PowerCurve) -> Rates:
     """The rates of the states ``index``. A first look settles those that are always or hardly ever detected."""
-    rates = np.array(trials.rates(states.rows(index.ravel()), FEWEST, purpose=8))
+    expected, ease = power.rates_at(estimate), estimate.ravel() / power.non_centrality_for(DETECTED)
+    rates, in_doubt = np.reshape(expected, (3, -1)).copy(), (ease > 1 / BEYOND_DOUBT) & (ease < BEYOND_DOUBT)
+    rates[:, in_doubt] = trials.rates(states.rows(index.ravel()[in_doubt]), FEWEST, purpose=8)
     seldom = np.maximum(rates[0], expected.rate.ravel()) < LOW
     rates[:, seldom] = np.reshape(expected, (3, -1))[:, seldom]
     undecided = ~seldom & (rates[0] < 1)

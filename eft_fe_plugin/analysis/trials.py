@@ -18,12 +18,14 @@ from eft_fe_plugin.simulation.mixing import Aligned
 from eft_fe_plugin.simulation.setup import Setup
 from eft_fe_plugin.simulation.states import States
 from fe_models.arrays import Array
+from fe_models.threads import threaded
 
 # A rate near 50% differs by some 16 points from one set of baselines to the next, and by 28 where the scatter
 # is uneven. These many sets leave a standard error of 1.4 points.
 FITS, UNEVEN_FITS = 120, 400
 HEALTHY, DAMAGED = 30_000, 3000  # observations of the intact and of each damaged state, over all the fits
 FEWEST = 200  # observations of a state, however many states there are
+WORTH_THREADS = 15_000  # values of shapes for one fit; on fewer, threads only wait for Python's lock
 BUDGET = 3e7  # values of shapes in one count
 
 
@@ -104,10 +106,14 @@ class Trials:
             return Rates(*np.empty((3, 0)))
         affordable = BUDGET / (each[0].states * self.instrument.cost)
         observations = max(min(affordable, wanted) * self.effort, FEWEST)
-        repeats = int(np.ceil(observations / len(self.detectors)))
-        return Rates.of(
-            np.array([self._alarms(i, own, repeats, purpose) for i, own in enumerate(each)]), repeats
-        )
+        fits = range(min(len(self.detectors), int(np.ceil(observations))))
+        repeats = int(np.ceil(observations / len(fits)))
+
+        def alarms(fit: int) -> Array:
+            return self._alarms(fit, each[fit], repeats, purpose)
+
+        is_long = each[0].states * repeats * self.instrument.cost > WORTH_THREADS
+        return Rates.of(np.array(list(threaded(alarms, fits) if is_long else map(alarms, fits))), repeats)
 
     def non_centrality(self, states: Aligned) -> Array:
         """(states,) the squared length of each change, in units of the healthy scatter."""

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -227,9 +229,14 @@ def reproduce(
     print(f"Open {folder / 'report.html'}")
 
 
+NEW_OBJECTS = 100_000  # between two searches for cycles; Python's own 700 slow the loading of libraries by a tenth
+
+
 def main() -> None:
     """Exit with 2 for bad input and 1 for any other failure, in one line and without a traceback."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(NEW_OBJECTS)
+    atexit.register(gc.freeze)  # or the last search would go through every library that was loaded
     try:
         app()
     except (ValueError, OSError, RuntimeError, MemoryError) as error:

@@ -1,12 +1,16 @@
 """The main job."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
 from eft_fe_plugin.results.result import Result
 from eft_fe_plugin.simulation.runner import Options
+from eft_fe_plugin.views import pictures
+from eft_fe_plugin.views.page import Page, write_report
 from eft_fe_plugin.workflow.study import Study
 
 
@@ -29,10 +33,11 @@ def run(
         snr_db, modes, baselines, use_frequencies: see `Study.run`.
         options: the `Options`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    study = Study.open(study)
-    with claimed_if_given(
-        output, "run", ("results.json", "verdicts.vtu", "report.html", *PICTURES)
-    ) as folder:
+    files = "results.json", "verdicts.vtu", "report.html", *PICTURES
+    with ExitStack() as stack:
+        painter = stack.enter_context(pictures.started(output is not None))
+        study = Study.open(study)
+        folder = stack.enter_context(claimed_if_given(output, "run", files))
         result = study.run(
             snr_db=snr_db,
             modes=modes,
@@ -42,10 +47,13 @@ def run(
             **options,
         )
         if folder is not None:
-            from eft_fe_plugin.views.page import write_report
-            from eft_fe_plugin.views.reports import run_page
-
             with folder.staging() as stage:
                 (stage / "results.json").write_text(result.as_json(), "utf-8")
-                write_report(stage, lambda: run_page(result), result.grid)
+                write_report(stage, partial(_page, result), result.grid, painter=painter)
     return result
+
+
+def _page(result: Result) -> Page:
+    from eft_fe_plugin.views.reports import run_page  # Matplotlib loads while the pictures are drawn
+
+    return run_page(result)

@@ -5,14 +5,15 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader
-from matplotlib.figure import Figure
 
 from eft_fe_plugin.results.drawing import write_grid
-from eft_fe_plugin.views.pictures import rendering
-from eft_fe_plugin.views.viewer import viewer_data
+from eft_fe_plugin.views.pictures import Painter, rendering
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_ROWS = 130_000
 
@@ -37,18 +38,18 @@ class Page:
     pictures: Sequence[str] = ()
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
-    charts: Sequence[tuple[str, str, Figure]] = ()
+    charts: Sequence[tuple[str, str, "Figure"]] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
 
 
-def write_report(folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu") -> None:
+def write_report(folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu", painter: "Painter | None" = None) -> None:
     """Write ``report.html`` from the `Page` that ``make`` returns and, with a grid, the VTU file and its pictures."""
     if grid is None:
         page = make()
         parts = _parts(page, None)
     else:
         write_grid(grid, folder / vtu)
-        with rendering(folder / vtu):
+        with rendering(folder / vtu, painter):
             page = make()
             parts = _parts(page, grid)
     found = [folder / name for name in page.pictures if (folder / name).exists()]
@@ -64,6 +65,8 @@ def _embedded(kind: str, content: bytes) -> str:
 
 
 def _parts(page: Page, grid: Any) -> dict[str, Any]:
+    from eft_fe_plugin.views.viewer import viewer_data
+
     charts = []
     for title, note, figure in page.charts:
         svg = io.BytesIO()

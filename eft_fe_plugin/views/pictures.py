@@ -1,12 +1,19 @@
 """PNG pictures of a VTU file. They are rendered in a process of their own, as VTK crashes without OpenGL."""
 
+import json
 import logging
+import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
+from typing import Any, TypeAlias
+
+Painter: TypeAlias = "subprocess.Popen[bytes]"
 
 INSTALL_GL = "apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
 NO_GL = (
@@ -24,15 +31,28 @@ def can_render() -> bool:
 
 
 @contextmanager
-def rendering(vtu: Path) -> Iterator[None]:
-    """Write the pictures beside the file while the block runs."""
-    command = [sys.executable, "-P", "-m", __name__, str(vtu)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+def started(is_needed: bool = True) -> Iterator["Painter | None"]:
+    """The process, for the length of a block. It takes a second or two to get ready, so a job starts it early."""
+    if not is_needed:
+        yield None
+        return
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe) as process:
         try:
-            yield
-        except BaseException:
+            yield process
+        finally:
             process.kill()
-            raise
+
+
+@contextmanager
+def rendering(vtu: Path, painter: "Painter | None" = None) -> Iterator[None]:
+    """Write the pictures beside the file while the block runs, in a process that has been `started` or a new one."""
+    with started(painter is None) as own:
+        process = painter or own
+        assert process is not None and process.stdin is not None
+        with suppress(OSError):  # it has crashed, and its last words say why
+            os.write(process.stdin.fileno(), json.dumps(str(vtu.absolute())).encode() + b"\n")
+        yield
         said = process.communicate()[1].decode(errors="replace").strip()
     refused = re.search(r"^\w*Error: \[Errno (\d+)\] (.*)\Z", said, re.M)
     if refused:
@@ -44,11 +64,22 @@ def rendering(vtu: Path) -> Iterator[None]:
         )
 
 
-def render(vtu: Path) -> None:
-    """The first scene of each kind, and the lowest modes."""
+def _ready_plotter() -> Any:
+    """One that has drawn already, which loads the most of VTK and of OpenGL."""
     import pyvista
 
     from eft_fe_plugin.views.plotting import WINDOW
+
+    plotter = pyvista.Plotter(off_screen=True, window_size=list(WINDOW))
+    plotter.add_mesh(pyvista.Cube().elevation().glyph(orient=False, scale=False))
+    plotter.screenshot()
+    import_module("eft_fe_plugin.views.accessor")
+    return plotter
+
+
+def render(vtu: Path, plotter: Any) -> None:
+    """The first scene of each kind, and the lowest modes."""
+    import pyvista
 
     eft = pyvista.read(vtu).eft
     scenes = {
@@ -57,7 +88,6 @@ def render(vtu: Path) -> None:
     }
     if "detection" in scenes:
         scenes["detection"] = eft.scenes.detection()
-    plotter = pyvista.Plotter(off_screen=True, window_size=list(WINDOW))
     skipped = [name for name in scenes if name.startswith("mode")][:-3]
     for kind, scene in scenes.items():
         if kind not in skipped:
@@ -70,4 +100,7 @@ def render(vtu: Path) -> None:
 
 
 if __name__ == "__main__":
-    render(Path(sys.argv[1]))
+    ready = _ready_plotter()
+    for line in islice(sys.stdin, 1):  # there is none if the job has ended without a result
+        render(Path(json.loads(line)), ready)
+    os._exit(0)  # Python and VTK would take a while to tidy up

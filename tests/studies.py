@@ -9,13 +9,17 @@ from synthetic import hotelling_power, non_centrality, rates
 
 from eft_fe_plugin import Study, fit_detector
 from eft_fe_plugin.analysis.locator import Locator
-from eft_fe_plugin.core.observations import Observations
+from eft_fe_plugin.analysis.trials import shifts
 from eft_fe_plugin.results.curves import weighted_quantile
-from eft_fe_plugin.simulation.places import Places
+from eft_fe_plugin.simulation.noise import instrument_of
+from eft_fe_plugin.simulation.runner import Runner
+from eft_fe_plugin.simulation.states import States
+from eft_fe_plugin.study.kinds import SWEPT_KINDS
 from eft_fe_plugin.study.sensors import probes_of
+from eft_fe_plugin.workflow.study import Simulation
 from fe_models import Scenario, Selector, StiffnessLoss
 from fe_models.catalog.shapes import join, plate
-from fe_models.model.patches import around
+from fe_models.model.patches import around, equal_parts, own_coordinates
 from fe_models.solvers.bundled import BuiltinSolver
 
 
@@ -112,44 +116,108 @@ def map_against_brute_force(study, fits, every=1):
 
 
 def locator_of(simulation, detector):
-    places = Places.of(simulation.study.sweep)
-    return Locator(detector, simulation.instrument(), simulation.solved.swept, places)
+    return Locator(detector, simulation.instrument(), simulation.solved.sweeps(simulation.study))
 
 
-def localisation(study, trials, model_error=0.0, seed=0):
-    """Coverage and median share of the 90% set, for patches centred anywhere, at twice their smallest loss."""
-    rng, simulation, model = np.random.default_rng(seed), study.simulate(), study.model
-    smallest = Places.of(study.sweep).on_elements(
-        [p.smallest_detectable_loss or np.nan for p in simulation.assess().detectability.places]
+def with_model_error(model, rng, error, regions=8):
+    """The structure as it was built: each region's modulus off by about ``error``, and its supports softer.
+
+    Its springs lose 30%. Where it is clamped, the elements at the clamp lose as much instead.
+    """
+    if not error:
+        return model
+    rows, factors = np.flatnonzero(model.present), model.stiffness_factor.copy()
+    for part in equal_parts(own_coordinates(model, model.mesh.centroids), model.weights, rows, regions):
+        factors[part] *= np.exp(error * rng.standard_normal())
+    clamped = np.flatnonzero(model.fixed.sum(1) > model.fixed.sum(1).min())
+    factors[np.isin(model.mesh.cells, clamped).any(1)] *= 0.7
+    springs = tuple(
+        replace(s, stiffness=0.7 * s.stiffness) if len(s.nodes) == 1 else s for s in model.springs
     )
-    rows = np.flatnonzero(model.present)
-    centres = rng.choice(rows[2 * smallest[rows] < 0.95], trials)
-    patches = [
-        tuple(model.mesh.element_ids[around(model, rows, centre, 0.02)].tolist()) for centre in centres
-    ]
-    scenarios = [
-        Scenario("", [StiffnessLoss(Selector(ids=ids), 2 * smallest[c])]) for ids, c in zip(patches, centres)
-    ]
-    waves = (
-        np.sin(model.mesh.centroids @ rng.normal(0, 8 / model.mesh.span, (3, 8)) + rng.uniform(0, 7, 8)).sum(
-            1
+    return replace(model, stiffness_factor=factors, springs=springs)
+
+
+def random_damage(model, kind, rng):
+    """A family of one kind, centred anywhere, and a test of whether a `Place` holds its centre."""
+    if kind == "joint":
+        joints = Study.from_dict({"sweep": {"kind": kind}}, model).sweep.places
+        joint = joints[rng.integers(len(joints))]
+        return list(
+            joint.scenarios(model, [0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
+        ), lambda p: p.name == joint.name
+    rows = np.flatnonzero(SWEPT_KINDS[kind].suits(model))
+    centre = rng.choice(rows, p=model.weights[rows] / model.weights[rows].sum())
+    patch = Selector(ids=tuple(model.mesh.element_ids[around(model, rows, centre, 0.02)].tolist()))
+    sizes = {
+        "stiffness": [0.04, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85],
+        "thickness": [0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6],
+    }
+    sizes["mass"] = [0.04, 0.1, 0.2, 0.5, 1, 2, 5]
+    return [
+        Scenario("", [SWEPT_KINDS[kind].make(patch, size)]) for size in sizes[kind]
+    ], lambda p: centre in p.rows
+
+
+def localisation_cases(study, kind, trials, model_error=0.0, seed=0):
+    """Yield a locator, an observation, the test of its place and its size. The damage's kind is kept from the locator.
+
+    Each damage is the least of its family that has about four times the non-centrality that detection needs, which
+    is twice the smallest detectable size. Every ten trials have baselines and a structure of their own.
+    """
+    rng, simulation = np.random.default_rng(seed), Simulation.of(study, Runner(), locates=True, rough=True)
+    modes, probes, count = simulation.solved.chosen.solved, probes_of(study.model, study.sensors), 0
+    for _ in range(trials):
+        built = with_model_error(study.model, rng, model_error)
+        solver = BuiltinSolver(built, rough=True)
+        baseline, damages = (
+            solver.baseline(modes.max() + 1),
+            [random_damage(built, kind, rng) for _ in range(10)],
         )
-        / 2
-    )
-    shapes = states_at(
-        replace(study, model=replace(model, stiffness_factor=1 + model_error * waves)), scenarios
-    )
-    sigma, hits, shares = 10 ** (-study.spec.measurement.snr_db / 20), [], []
-    for i, (centre, damaged) in enumerate(zip(centres, shapes[1:])):
-        if i % 5 == 0:
-            locator = locator_of(
-                simulation, fit_detector(shapes[0] + sigma * rng.standard_normal((50, *damaged.shape)))
+        scenarios = [scenario for family, _ in damages for scenario in family]
+        solved = [baseline.at(modes, probes), *solver.solve(scenarios, modes, probes)]
+        states = States.of(solved, len(solved), len(simulation.modes), baseline)
+        instrument = instrument_of(study, states[:1], states[:0])
+        healthy = instrument.measure(states[:1], 50, rng)
+        detector = fit_detector(healthy.shapes, frequencies=healthy.frequencies)
+        changes = np.concatenate(list(shifts(detector, instrument, instrument.groups.aligned(states[1:]))))
+        is_clear = (changes**2).sum(1).reshape(len(damages), -1) > 3 * detector.threshold
+        locator = locator_of(simulation, detector)
+        for i in np.flatnonzero(is_clear.any(1)):
+            row = i * is_clear.shape[1] + is_clear[i].argmax()
+            (damage,) = scenarios[row].damage
+            yield (
+                locator,
+                instrument.measure(states[[1 + row]], 1, rng),
+                damages[i][1],
+                getattr(damage, damage.severity),
             )
-        location, _ = locator.locate(Observations.of([damaged + sigma * rng.standard_normal(damaged.shape)]))
-        names = {candidate.place for candidate in location.candidates}
-        hits.append(any(centre in place.rows for place in study.sweep.places if place.name in names))
+            count += 1
+            if count == trials:
+                return
+
+
+def judged(study, kind, cases):
+    """How often the 90% set holds the place, its median share, the mean probability of the true kind, and how often
+    the interval holds the size where place and kind are right."""
+    places = [place for sweep in (study.sweep, *study.compared) for place in sweep.places]
+    hits, shares, kinds, sized = [], [], [], []
+    for locator, observed, is_there, size in cases:
+        location, true = (
+            locator.locate(observed).location,
+            {place.name for place in places if is_there(place)},
+        )
+        right = [candidate for candidate in location.candidates if candidate.place in true]
+        hits.append(bool(right))
         shares.append(location.share)
-    return np.mean(hits), np.median(shares)
+        kinds.append(location.kinds[kind])
+        sized += [
+            c.interval[0] <= size <= c.interval[1] for one in right[:1] for c in one.causes if c.kind == kind
+        ]
+    return np.mean(hits), np.median(shares), np.mean(kinds), np.mean(sized)
+
+
+def localisation(study, kind, trials, model_error=0.0, seed=0):
+    return judged(study, kind, localisation_cases(study, kind, trials, model_error, seed))
 
 
 def loss_on_90_percent(study, sensors, fits):

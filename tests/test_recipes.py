@@ -11,9 +11,9 @@ from structures import STEEL, cantilever_plate, frequencies
 from test_reanalysis import assert_as_in_full
 
 from eft_fe_plugin import Study
+from eft_fe_plugin.study.kinds import SWEPT_KINDS, SweptKind
 from eft_fe_plugin.study.scenarios import LISTED_KINDS, ListedKind, damage_of
 from eft_fe_plugin.study.schema import DamageTable
-from eft_fe_plugin.study.sweep import SWEPT_KINDS, SweptKind
 from fe_models import Material, Mesh, Model, Scenario, Selector, StiffnessLoss
 from fe_models.elements.registry import ELEMENTS, Element
 from fe_models.elements.restating import Restated

@@ -1,27 +1,28 @@
-"""Where the damage is: a whitened observation against the simulated signatures, over place and severity.
+"""Where the damage is: a whitened observation against the simulated signatures, over kind, place and size.
 
-For each place, the loss is the one whose signature s lies nearest to the observed change y. What is left is
-taken as Gaussian, and Bayes's rule gives the probability of the place:
+For each kind and place, the size is the one whose signature s lies nearest to the observed change y. What is left
+is taken as Gaussian, and Bayes's rule gives the probability of that kind at that place:
 
     y - s ~ N(0, variance * I + L' L)
 
-The rows of L allow for the size of the loss, and for damage that reaches into the adjoining places. The
+The rows of L allow for the size of the damage, and for damage that reaches into the adjoining places. The
 variance is the noise's, plus the model's error. tests/benchmarks/constants.py measures what the constants do.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fe_models.arrays import Array
 
-LEVEL = 0.9
+LEVEL, Z_LEVEL = 0.9, 1.645  # of the set of places and of the size's interval, and its Gaussian quantile
 NOISE = 1.15  # variance of a whitened residual, allowing for a covariance from few baselines
 # The signatures' own relative error is not known, so it is averaged over, with these odds.
 ERRORS, ERROR_ODDS = np.array([0.02, 0.06, 0.2]), np.array([0.5, 0.35, 0.15])
 LEANING = 0.2  # standard deviation of the share of the damage that lies in each adjoining place
 SIZE_ERROR = 0.2  # the same, of the size of the change
-BEYOND = 1.3  # how far the last step between two losses may be carried on
+BEYOND = 1.3  # how far the last step between two sizes may be carried on
 # On a surface the damage's outline is unknown as well as its centre. Leaning does not cover that, so the log
 # likelihood counts for this much there. A place on a surface has more neighbours than one on a beam.
 SURFACE_TRUST, MOST_ON_A_BEAM = 0.7, 4
@@ -29,58 +30,92 @@ AS_LIKELY = 0.9  # places this nearly as likely as the last of the set join it, 
 UNEXPLAINED = 5.0  # standard deviations of the best misfit, beyond which no simulated damage fits
 
 
-@dataclass(frozen=True)
-class Localisation:
-    """For each place its probability and best loss; the likeliest places that come nearest to `LEVEL`; and whether
-    the best of them fits at all."""
+class Signatures(NamedTuple):
+    """One kind of damage.
+
+    Attributes:
+        changes: (places, sizes, coordinates) the whitened changes of the model from its own baselines.
+        sizes: (sizes,) on a scale along which a change grows about evenly.
+        prior: (places,) odds of this kind at each.
+        neighbours: (places, k) positions of adjoining places; a place's own stands for none.
+    """
+
+    changes: Array
+    sizes: Array
+    prior: Array
+    neighbours: Array
+
+
+class Localisation(NamedTuple):
+    """Its arrays run through the places of each kind in turn.
+
+    Attributes:
+        sizes: (3, ...) the size that fits best, and the bounds that hold it with the probability `LEVEL`.
+        explained: whether the best of them fits at all.
+    """
 
     probability: Array
-    loss: Array
-    likely: Array
+    sizes: Array
     explained: bool
 
 
-def localise(
-    residual: Array, signatures: Array, losses: Array, prior: Array, neighbours: Array
-) -> Localisation:
-    """Real damage may straddle places, so each signature may lean towards those of its neighbours.
+def localise(residual: Array, kinds: Sequence[Signatures]) -> Localisation:
+    """``residual`` (coordinates,) is the whitened change of an observation."""
+    variances = NOISE + ERRORS**2 * (residual @ residual) / len(residual)
+    misfit, log_determinant, sizes = map(
+        np.hstack, zip(*(_fitted(residual, kind, variances) for kind in kinds))
+    )
+    prior = np.concatenate([kind.prior for kind in kinds])
+    adjoining = ((kind.neighbours != np.arange(len(kind.prior))[:, None]).sum(1).max() for kind in kinds)
+    trust = SURFACE_TRUST if max(adjoining) > MOST_ON_A_BEAM else 1.0
+    log_likelihood = -trust * (misfit + log_determinant) / 2
+    probability = prior * (
+        ERROR_ODDS @ np.exp(np.minimum(log_likelihood - log_likelihood[:, prior > 0].max(), 0))
+    )
+    explained = misfit[-1].min() < len(residual) + UNEXPLAINED * np.sqrt(2 * len(residual))
+    return Localisation(probability / probability.sum(), sizes, bool(explained))
 
-    Args:
-        residual: (coordinates,) the whitened change of an observation from its baselines.
-        signatures: (places, losses, coordinates) the whitened changes of the model from its own.
-        prior: (places,) probabilities.
-        neighbours: (places, k) positions of adjoining places; a place's own stands for none.
+
+def likeliest(probability: Array) -> Array:
+    """The positions of the likeliest places, which together come nearest to `LEVEL`."""
+    order = np.argsort(-probability, kind="stable")
+    last = order[np.abs(probability[order].cumsum() - LEVEL).argmin()]
+    return np.asarray(order[probability[order] >= AS_LIKELY * probability[last]])
+
+
+def _fitted(residual: Array, kind: Signatures, variances: Array) -> tuple[Array, Array, Array]:
+    """The `_gaussian_terms` of each place, and (3, places) its sizes.
+
+    Real damage may straddle places, so each signature may lean towards those of its neighbours.
     """
-    size, places = len(residual), np.arange(len(prior))[:, None]
-    knots = np.pad(signatures, ((0, 0), (1, 0), (0, 0)))  # with no change at no loss
+    knots = np.pad(kind.changes, ((0, 0), (1, 0), (0, 0)))  # with no change at no damage
     segment, along = _nearest_on_paths(residual, knots)
     steps = np.diff(knots, axis=1)
 
-    def at_that_loss(of: Array) -> Array:
-        """The signatures of the places ``of`` (places, k), each row at its own place's best loss."""
+    def at_that_size(of: Array) -> Array:
+        """The signatures of the places ``of`` (places, k), each row at its own place's best size."""
         return np.asarray(knots[of, segment[:, None]] + along[:, None, None] * steps[of, segment[:, None]])
 
-    own = at_that_loss(places)
-    leaning = np.concatenate([LEANING * (at_that_loss(neighbours) - own), SIZE_ERROR * own], axis=1)
-    variances = NOISE + ERRORS**2 * (residual @ residual) / size
-    misfit, log_determinant = _gaussian_terms(residual - own[:, 0], leaning, variances)
+    own = at_that_size(np.arange(len(knots))[:, None])
+    leaning = np.concatenate([LEANING * (at_that_size(kind.neighbours) - own), SIZE_ERROR * own], axis=1)
 
-    is_surface = (neighbours != places).sum(1).max() > MOST_ON_A_BEAM
-    log_likelihood = -(SURFACE_TRUST if is_surface else 1.0) * (misfit + log_determinant) / 2
-    probability = prior * (ERROR_ODDS @ np.exp(log_likelihood - log_likelihood[:, prior > 0].max()))
-    probability /= probability.sum()
-
-    order = np.argsort(-probability, kind="stable")
-    last = order[np.abs(probability[order].cumsum() - LEVEL).argmin()]
-    likely = order[probability[order] >= AS_LIKELY * probability[last]]
-    odds_at_knots = np.append(0, losses / (1 - losses))
-    odds = odds_at_knots[segment] + along * np.diff(odds_at_knots)[segment]
-    explained = misfit[-1].min() < size + UNEXPLAINED * np.sqrt(2 * size)
-    return Localisation(probability, odds / (1 + odds), likely, bool(explained))
+    # The size is as unsure as the length of the change, by the noise and by what the place stands for.
+    length = np.linalg.norm(own[:, 0], axis=1)
+    spread = Z_LEVEL * np.sqrt(SIZE_ERROR**2 + NOISE / np.maximum(length**2, 1))
+    bounds = [_nearest_on_paths(own * np.exp(sign * spread)[:, None, None], knots) for sign in (-1, 1)]
+    at_knots = np.append(0, kind.sizes)
+    sizes = np.array(
+        [at_knots[at] + share * np.diff(at_knots)[at] for at, share in [(segment, along), *bounds]]
+    )
+    sizes[1:] = sizes.min(0), sizes.max(0)
+    return *_gaussian_terms(residual - own[:, 0], leaning, variances), sizes
 
 
 def _nearest_on_paths(point: Array, knots: Array) -> tuple[Array, Array]:
-    """For each path through ``knots`` (places, knots, coordinates), its nearest segment, and how far along that."""
+    """For each path through ``knots`` (places, knots, coordinates), its nearest segment, and how far along that.
+
+    The ``point`` is (coordinates,), or (places, 1, coordinates) for one each.
+    """
     starts, steps = knots[:, :-1], np.diff(knots, axis=1)
     along = np.einsum("plc,plc->pl", point - starts, steps) / np.maximum((steps**2).sum(-1), 1e-300)
     along = np.clip(along, 0, np.append(np.ones(steps.shape[1] - 1), BEYOND))

@@ -17,14 +17,16 @@ from eft_fe_plugin.results.drawing import detection_array
 from eft_fe_plugin.results.records import or_none
 from eft_fe_plugin.results.result import DETECTED, Coverage, Detectability, PlaceResult
 from eft_fe_plugin.simulation.mixing import Aligned
-from eft_fe_plugin.simulation.places import SPRINGS, Places
+from eft_fe_plugin.simulation.places import JOINTS, Places
 from eft_fe_plugin.simulation.states import States
 from fe_models.arrays import Array
 
 MOST_COUNTED = 300  # places; in a finer sweep, the others go by the counted ones whose changes are most alike
 ALIKE = 3  # how many of those
 SEARCH = (600, DAMAGED)  # observations of each place in each step towards its smallest loss
-BEYOND_DOUBT = 50  # a non-centrality this many times what is needed, or a share this small of it, is not counted
+BEYOND_DOUBT = (
+    50  # a non-centrality this many times what is needed, or a share this small of it, is not counted
+)
 LOW, HIGH = 0.04, 0.99  # beyond these, a counted rate says little about the size of a change
 
 
@@ -86,8 +88,7 @@ class Map:
         for loss, rates in zip(self.losses, self.rates.rate):
             arrays[detection_array(loss)] = places.on_elements(rates)
         springs = [
-            (places.centres[i].tolist(), or_none(smallest[i]))
-            for i in np.flatnonzero(places.parts == SPRINGS)
+            (places.centres[i].tolist(), or_none(smallest[i])) for i in np.flatnonzero(places.parts == JOINTS)
         ]
         conditions = f"patches of {places.size}, {snr_db:.3g} dB"
         return arrays, {"conditions": conditions, "losses": self.losses, "springs": springs}

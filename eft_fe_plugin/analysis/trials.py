@@ -153,12 +153,13 @@ def _no_blame_on_wiring() -> Iterator[None]:
 
 
 def shifts(
-    detector: EftDetector, instrument: Instrument, states: Aligned, like: Observations | None = None
+    detector: EftDetector, instrument: Instrument, states: Aligned, like: Observations | None = None, intact: Aligned | None = None
 ) -> Iterator[Array]:
     """Mean whitened changes (states, coordinates) from the intact state, in parts.
 
     Args:
         like: an observation whose gaps and covariates they are to share.
+        intact: the state from which they are to change, in the place of the instrument's.
     """
     has_mixing = bool(instrument.groups.members)
     repeats = 2 * int(np.clip(5e5 // states.states, 1, 16 if has_mixing else 1))
@@ -174,8 +175,10 @@ def shifts(
             )
         return np.asarray(detector.whiten(observed).reshape(part.states, repeats, -1).mean(1))
 
-    intact = mean(instrument.healthy)
-    return (mean(part) - intact for part in _parts(states, repeats))
+    if intact is not None:
+        states = states.plus(intact.plus(instrument.healthy, -1.0))
+    healthy = mean(intact or instrument.healthy)
+    return (mean(part) - healthy for part in _parts(states, repeats))
 
 
 def _parts(states: Aligned, repeats: int) -> Iterator[Aligned]:

@@ -1,9 +1,9 @@
 """The commands. Each calls the function of its name in `eft_fe_plugin`."""
 
-import logging
-import re
 import atexit
 import gc
+import logging
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -229,7 +229,9 @@ def reproduce(
     print(f"Open {folder / 'report.html'}")
 
 
-NEW_OBJECTS = 100_000  # between two searches for cycles; Python's own 700 slow the loading of libraries by a tenth
+NEW_OBJECTS = (
+    100_000  # between two searches for cycles; Python's own 700 slow the loading of libraries by a tenth
+)
 
 
 def main() -> None:

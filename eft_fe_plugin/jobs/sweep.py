@@ -100,6 +100,6 @@ def _describe(scenario: Scenario, found: Modes, intact: Modes) -> Iterator[objec
         + ", ".join(f"{k} {text(v)}" for k, v in vars(damage).items() if v is not None)
         for damage in scenario.damage
     )
-    yield getattr(scenario.damage[0], "loss", "") if len(scenario.damage) == 1 else ""
+    yield getattr(scenario.sole_alteration, "loss", getattr(scenario.sole_alteration, "fraction", ""))
     yield max((found.frequencies / intact.frequencies - 1).tolist(), key=abs)
     yield float(found.mac.min())

@@ -54,7 +54,9 @@ class Library:
             check_size(study, chosen, probes, MAX_VALUES, "candidates")
             library = cls(study, Places.of(sweep, importance), candidates, Solved.intact_only(chosen, probes))
             library.instrument(library.solved)  # reads noise_from
-            return replace(library, solved=Solved.of(study, runner, solver.roughly(), chosen, probes, np.float32))
+            return replace(
+                library, solved=Solved.of(study, runner, solver, chosen, probes, np.float32, rough=True)
+            )
 
     def at(self, layout: list[int]) -> Solved:
         """At the channels that these candidates have."""

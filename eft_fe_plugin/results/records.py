@@ -1,6 +1,6 @@
 """The parts that results share. Rates and losses are fractions, and mode numbers count from 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from math import isnan
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 Interval = tuple[float, float]
 Point = Sequence[float]
+JOINT, MASS = "joint", "mass"  # the kinds of damage whose places or sizes are unlike the others'
+NOTABLE = 0.02  # a kind of damage that is less likely goes unmentioned
+# What each kind of damage is called, and how its size is told.
+KIND_WORDS = {
+    "stiffness": ("stiffness loss", "a stiffness loss of {}"),
+    "thickness": ("thinning", "thinning by {}"),
+    "mass": ("added mass", "an added mass of {} of the place's own"),
+    "joint": ("a soft joint", "a loss of {} of the joint's stiffness"),
+    "debond": ("a debond", "a debond of {} of the place"),
+    "crack": ("a crack", "a crack through {} of the depth"),
+    "delamination": ("delamination", "a delamination of {} of the place"),
+}
 
 
 class Record(BaseModel):
@@ -67,13 +79,32 @@ class Sensor(Record):
     direction: Point
 
 
+class Cause(Record):
+    """One kind of damage at one place.
+
+    Attributes:
+        probability: that the damage is of this kind and at this place.
+        loss, interval: its size as in a sweep of that kind, and bounds that then hold it with 90% probability.
+    """
+
+    kind: str
+    probability: float
+    loss: float
+    interval: Interval
+
+    def __str__(self) -> str:
+        size = KIND_WORDS.get(self.kind, ("", f"{self.kind} of {{}}"))[1].format(percent(self.loss))
+        return f"{size} (between {percent(self.interval[0])} and {percent(self.interval[1])})"
+
+
 class Candidate(Record):
-    """A place that may hold the damage, and the loss there that fits best."""
+    """A place that may hold the damage. Its ``causes`` come likeliest first, and ``loss`` is the first one's."""
 
     place: str
     centre: Point
     probability: float
     loss: float
+    causes: Sequence[Cause] = ()
 
     @property
     def where(self) -> str:
@@ -86,7 +117,8 @@ class Location(Record):
 
     Attributes:
         explained: false if no simulated damage fits the observation, so that the list is not to be trusted.
-        kind: the loss that was simulated, "stiffness" or "thickness". Another kind may be put in a wrong place.
+        kind, kinds: the likeliest kind of damage, and the probability of each that was compared. Damage of any
+            other kind may be put in a wrong place.
         share: the part of the swept structure that they cover.
     """
 
@@ -95,16 +127,23 @@ class Location(Record):
     share: float
     candidates: list[Candidate]
     modes_left_out: Sequence[int] = ()
+    kinds: Mapping[str, float] = {}
 
     def __str__(self) -> str:
         if not self.explained:
             return "no simulated damage explains it"
         best, *others = self.candidates
         runner_up = f"runner-up {others[0].where}" if others else "no runner-up in the 90% set"
-        return (
-            f"{best.where}; {runner_up}; the 90% set covers {percent(self.share)} of what was swept. "
-            f"This assumes a {self.kind} loss, whose size at {best.place} would be {percent(best.loss)}"
-        )
+        places = f"{best.where}; {runner_up}; the 90% set covers {percent(self.share)} of what was swept"
+        if len(self.kinds) < 2:
+            size = best.causes[0] if best.causes else f"a loss of {percent(best.loss)}"
+            return f"{places}. This assumes {_noun(self.kind)}; at {best.place} it would be {size}"
+        kinds = ", ".join(f"{_noun(kind)} {percent(p)}" for kind, p in self.kinds.items() if p >= NOTABLE)
+        return f"{places}. Its kind: {kinds}. At {best.place} it would be {best.causes[0]}"
+
+
+def _noun(kind: str) -> str:
+    return KIND_WORDS.get(kind, (kind,))[0]
 
 
 def percent(fraction: float | None, absent: str = "undetectable") -> str:

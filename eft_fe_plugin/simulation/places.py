@@ -1,18 +1,20 @@
 """The places of a sweep, as a small record that the analysis can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from eft_fe_plugin.results.records import MASS
 from eft_fe_plugin.study.sweep import Sweep
 from fe_models.arrays import Array
+from fe_models.model.patches import equal_parts, own_coordinates
 
 NEIGHBOURS = 8  # at most, as around a square of a chessboard
 # Times the distance to the nearest place: beyond the diagonal of a square, and short of two steps.
 ADJOINING = 1.9
-SPRINGS, BEAMS, SURFACES, SOLIDS = range(4)  # the dimensions of their elements
+JOINTS, BEAMS, SURFACES, SOLIDS = range(4)  # the dimensions of their elements
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Places:
 
     Attributes:
         centres, weights: (places, 3), and (places,) their shares of the structure.
-        parts: (places,) what each is made of: `BEAMS`, `SURFACES`, `SOLIDS` or `SPRINGS`.
+        frame: (places, 3) the centres in the structure's own axes.
+        parts: (places,) what each is made of: `BEAMS`, `SURFACES`, `SOLIDS` or `JOINTS`.
         owners: (elements,) the place that each element is drawn as, or -1.
         size: the size of a place, in words.
         kind: of the swept damage, and ``losses`` its sizes.
@@ -29,6 +32,7 @@ class Places:
 
     names: Sequence[str]
     centres: Array
+    frame: Array
     weights: Array
     parts: Array
     owners: Array
@@ -39,11 +43,12 @@ class Places:
     @classmethod
     def of(cls, sweep: Sweep, importance: Array | float = 1.0) -> "Places":
         """``importance`` (elements,) multiplies each element's share of the structure."""
-        parts = [sweep.model.mesh.dimensions[place.rows].max(initial=SPRINGS) for place in sweep.places]
+        parts = [sweep.model.mesh.dimensions[place.rows].max(initial=JOINTS) for place in sweep.places]
         names, weights = [place.name for place in sweep.places], sweep.weights(importance)
         return cls(
             names,
             sweep.centres,
+            own_coordinates(sweep.model, sweep.centres),
             weights,
             np.array(parts),
             sweep.owners,
@@ -51,6 +56,31 @@ class Places:
             sweep.places[0].kind,
             sweep.losses,
         )
+
+    @property
+    def sizes(self) -> Array:
+        """(losses,) on a scale along which a change grows about evenly: their odds, or for a mass itself."""
+        losses = np.array(self.losses)
+        return losses if self.kind == MASS else losses / (1 - losses)
+
+    def losses_of(self, sizes: Array) -> Array:
+        """The inverse of `sizes`."""
+        return sizes if self.kind == MASS else sizes / (1 + sizes)
+
+    def regions(self, count: int) -> tuple["Places", Array]:
+        """About that many larger places, and (regions, places) which of these each is made of."""
+        parts = equal_parts(self.frame, self.weights + 1e-12, np.arange(len(self.names)), count)
+        members = np.array([np.isin(np.arange(len(self.names)), part) for part in parts], float)
+        regions = replace(
+            self,
+            names=[f"region {number} of {len(parts)}" for number in range(1, len(parts) + 1)],
+            centres=members @ self.centres / members.sum(1, keepdims=True),
+            frame=members @ self.frame / members.sum(1, keepdims=True),
+            weights=members @ self.weights,
+            parts=np.full(len(parts), self.parts.max()),
+            owners=np.append(members.argmax(0), -1)[self.owners],
+        )
+        return regions, members
 
     def on_elements(self, values: Array) -> Array:
         """One value per element from one per place; NaN where not swept."""

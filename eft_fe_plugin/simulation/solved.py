@@ -7,9 +7,11 @@ from itertools import chain
 import numpy as np
 
 from eft_fe_plugin.simulation.mode_choice import Chosen, cluster_notes, whole_clusters
+from eft_fe_plugin.simulation.places import Places
 from eft_fe_plugin.simulation.runner import Runner
 from eft_fe_plugin.simulation.states import States
 from eft_fe_plugin.study.definition import Definition
+from eft_fe_plugin.study.sweep import Sweep
 from fe_models.arrays import Array
 from fe_models.errors import InputError
 from fe_models.model.probes import Probes
@@ -28,6 +30,7 @@ class Solved:
         states: the intact one, the listed ones and the swept ones, which the properties give apart.
         varied: see `Instrument`.
         drawn: (the first few listed, modes, nodes, 3) whole shapes.
+        compared: the states of each sweep that the study's own is compared with in localisation.
     """
 
     chosen: Chosen
@@ -35,6 +38,7 @@ class Solved:
     varied: States
     drawn: Array
     listed_count: int
+    compared: tuple[States, ...] = ()
 
     @classmethod
     def intact_only(cls, chosen: Chosen, probes: Probes) -> "Solved":
@@ -51,8 +55,10 @@ class Solved:
         chosen: Chosen,
         probes: Probes,
         dtype: type = float,
+        compared: Sequence[Sweep] = (),
+        rough: bool = False,
     ) -> "Solved":
-        """The shapes at the ``probes`` are kept as ``dtype``."""
+        """The shapes at the ``probes`` are kept as ``dtype``. All but the drawn states may be solved ``rough``."""
         listed, swept, nodes = study.listed, study.sweep or (), len(study.model.mesh.points)
         modes, shown = chosen.solved, min(len(listed), MOST_DRAWN, DRAWN_NODES // nodes)
         with runner.solving(solver, listed[:shown], shown, modes, Probes.at(np.arange(nodes))) as solved:
@@ -60,15 +66,15 @@ class Solved:
         drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
         read = (replace(found, shapes=probes.read(shapes)) for found, shapes in zip(whole, drawn))
 
-        damaged, others = len(listed) + len(swept), chain(listed[shown:], swept, study.varied)
-        with runner.solving(solver, others, damaged - shown + len(study.varied), modes, probes) as solved:
+        counts = [1 + len(listed) + len(swept), len(study.varied), *map(len, compared)]
+        others = chain(listed[shown:], swept, study.varied, *compared)
+        with runner.solving(
+            solver.roughly() if rough else solver, others, sum(counts) - 1 - shown, modes, probes
+        ) as solved:
             every = chain([chosen.baseline.at(modes, probes)], read, solved)
-            states = States.of(
-                every, 1 + damaged + len(study.varied), len(chosen.modes), chosen.baseline, dtype
-            )
-        return cls(
-            chosen, states[: 1 + damaged], states[1 + damaged :], drawn[:, : len(chosen.modes)], len(listed)
-        )
+            states = States.of(every, sum(counts), len(chosen.modes), chosen.baseline, dtype)
+        own, varied, *rest = (states[stop - count : stop] for count, stop in zip(counts, np.cumsum(counts)))
+        return cls(chosen, own, varied, drawn[:, : len(chosen.modes)], len(listed), tuple(rest))
 
     @property
     def intact(self) -> States:
@@ -86,6 +92,14 @@ class Solved:
     def swept(self) -> States:
         return self.damaged[self.listed_count :]
 
+    def sweeps(self, study: Definition) -> list[tuple[Places, States]]:
+        """The study's own sweep, and those that it is compared with."""
+        assert study.sweep is not None
+        return [
+            (Places.of(sweep), states)
+            for sweep, states in zip([study.sweep, *study.compared], [self.swept, *self.compared])
+        ]
+
     def at(self, probes: Array) -> "Solved":
         """At these positions among its probes."""
         return replace(self, states=self.states.at(probes), varied=self.varied.at(probes))
@@ -98,6 +112,7 @@ class Solved:
             states=self.states.of_modes(positions),
             varied=self.varied.of_modes(positions),
             drawn=self.drawn[:, positions],
+            compared=tuple(states.of_modes(positions) for states in self.compared),
         )
 
     def of_numbers(self, numbers: Sequence[int] | None) -> "Solved":

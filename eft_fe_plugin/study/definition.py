@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from eft_fe_plugin.results.records import Sensor
+from eft_fe_plugin.study.kinds import COMPARED_LOSSES
 from eft_fe_plugin.study.model import build_model
 from eft_fe_plugin.study.scenarios import listed_scenarios
 from eft_fe_plugin.study.schema import Spec
@@ -18,7 +19,7 @@ from eft_fe_plugin.study.sweep import Sweep
 from eft_fe_plugin.study.variability import varied_scenarios
 from fe_models.catalog import MESHES
 from fe_models.errors import InputError, unknown, within
-from fe_models.formats.registry import format_of, read_model
+from fe_models.formats.registry import format_of, holds_modes, read_model
 from fe_models.model.scenario import Scenario
 from fe_models.model.structure import Model
 from fe_models.text import read_text, reading
@@ -137,6 +138,18 @@ class Definition:
         with within(self.source):
             table = self.spec.sweep
             return Sweep.of(self.model, table, self.spec.measurement.seed) if table else None
+
+    @cached_property
+    def compared(self) -> list[Sweep]:
+        """The other kinds of damage that localisation weighs. By default none, if each is a full solve."""
+        table, sweep = self.spec.sweep, self.sweep
+        if table is None or sweep is None or sweep.draws is not None:
+            return []
+        is_cheap = self.spec.model.solver == "builtin" and not holds_modes(self.model)
+        with within(self.source), within("sweep"):
+            return sweep.compared(
+                table, list(COMPARED_LOSSES) * is_cheap if table.compare is None else table.compare
+            )
 
     @cached_property
     def varied(self) -> list[Scenario]:

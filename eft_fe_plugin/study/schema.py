@@ -272,6 +272,9 @@ class SweepTable(Table):
     patch: Literal["element", "member", "spring"] | Patch | None = None
     losses: Annotated[tuple[Loss, ...], Field(min_length=1, max_length=50)] = (0.05, 0.2, 0.5, 0.8, 0.95)
     kind: str = "stiffness"
+    face: Literal["+y", "-y", "+z", "-z", "y", "z"] | None = None
+    interface: Annotated[int, Field(ge=1)] | None = None
+    compare: tuple[str, ...] | None = None
     random: Annotated[int, Field(ge=1, le=MAX_SCENARIOS)] | None = None
 
 

@@ -1,58 +1,64 @@
 """The scenarios of a sweep: one kind of damage at every place, and at several losses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from eft_fe_plugin.results.records import percent
+from eft_fe_plugin.results.records import JOINT, percent
+from eft_fe_plugin.study.kinds import COMPARED_LOSSES, OTHER_LOSSES, SWEPT_KINDS
 from eft_fe_plugin.study.schema import MAX_SCENARIOS, Patch, SweepTable
 from fe_models.arrays import Array
 from fe_models.errors import InputError, unknown, within
 from fe_models.model import patches
-from fe_models.model.damage import SpringLoss, StiffnessLoss, ThicknessLoss
+from fe_models.model.connections import DOFS
+from fe_models.model.damage import SpringLoss, TieLoss
 from fe_models.model.naming import components_of
 from fe_models.model.scenario import Alteration, Scenario
 from fe_models.model.selectors import Selector
 from fe_models.model.structure import Model
 
-
-class SweptKind(NamedTuple):
-    """``make`` takes the elements and the loss. ``wording`` follows the size of a patch, as in "2% that thins"."""
-
-    make: Callable[[Selector, float], Alteration]
-    wording: str = ""
-
-
-SWEPT_KINDS = {"stiffness": SweptKind(StiffnessLoss), "thickness": SweptKind(ThicknessLoss, " that thins")}
+MOST_COMPARED = 500  # places of a sweep; a finer one is compared with other kinds on the default patches
 
 
 @dataclass(frozen=True)
 class Place:
-    """Element rows that are weakened together, or else the spring of this name."""
+    """Element rows that are damaged together, or else the spring or the tie of this name.
+
+    Attributes:
+        kind, option: among `SWEPT_KINDS`, and the value of its key in [sweep].
+        directions: those in which a spring weakens.
+    """
 
     name: str
     rows: Array
     spring: str | None = None
-    kind: str = "stiffness"  # among `SWEPT_KINDS`
+    tie: str | None = None
+    kind: str = "stiffness"
+    option: str | int | None = None
+    directions: Sequence[str] = DOFS
 
     def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
         elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
-        for loss in losses:
-            weak = (
-                SpringLoss(self.spring, loss) if self.spring else SWEPT_KINDS[self.kind].make(elements, loss)
-            )
-            yield Scenario(self.at(loss), (weak,))
+        return (Scenario(self.at(loss), (self._damage(elements, loss),)) for loss in losses)
+
+    def _damage(self, elements: Selector, loss: float) -> Alteration:
+        if self.spring is not None:
+            return SpringLoss(self.spring, loss, self.directions)
+        if self.tie is not None:
+            return TieLoss(self.tie, loss)
+        return SWEPT_KINDS[self.kind].make(elements, loss, *([] if self.option is None else [self.option]))
 
     def at(self, loss: float) -> str:
         return f"{self.name}, loss {loss:.10g}"
 
     def centre(self, model: Model) -> Array:
-        if self.spring is None:
+        if self.kind != JOINT:
             return np.asarray(model.mesh.centroids[self.rows].mean(0))
         nodes = [node for spring in model.springs if spring.name == self.spring for node in spring.nodes]
+        nodes += [node for tie in model.ties if tie.name == self.tie for node in tie.nodes]
         return np.asarray(model.mesh.points[nodes].mean(0))
 
 
@@ -70,19 +76,50 @@ class Sweep:
     @classmethod
     def of(cls, model: Model, table: SweepTable, seed: int = 0) -> "Sweep":
         with within("sweep"):
+            _check_keys(table)
             places, size = _places(model, table)
-            if table.kind not in SWEPT_KINDS:
-                raise unknown("kind", table.kind, SWEPT_KINDS)
-            if table.patch == "spring" and table.kind != "stiffness":
-                raise InputError(f"a spring has no {table.kind}; delete the key kind")
-            places = [replace(place, kind=table.kind) for place in places]
-            size += SWEPT_KINDS[table.kind].wording
             sweep = cls(model, places, tuple(sorted(set(table.losses))), size, table.random, seed)
             if not places:
-                raise InputError(f"the selection holds no {table.patch}; choose another kind of patch")
+                noun = table.patch or "named spring or tie"
+                raise InputError(f"the selection holds no {noun}; choose another kind of patch or of damage")
             if len(sweep) > MAX_SCENARIOS:
                 raise InputError(f"{len(sweep):,} scenarios are past the limit of {MAX_SCENARIOS:,}")
             return sweep
+
+    def compared(self, table: SweepTable, kinds: Sequence[str]) -> list["Sweep"]:
+        """Sweeps of those of these other kinds that the model can suffer, at the few losses that localisation needs.
+
+        They share this sweep's places, unless those are too many or suit its own kind alone.
+        """
+        model, own, sweeps = self.model, self.places[0].kind, []
+        shared = self.places
+        if own == JOINT or SWEPT_KINDS[own].place != "patch" or len(shared) > MOST_COMPARED:
+            shared, _ = _places(model, SweepTable(elements=table.elements))
+            if own != JOINT and {place.name for place in shared} & {place.name for place in self.places}:
+                shared = [replace(place, name=f"larger {place.name}") for place in shared]
+        swept = np.isin(
+            np.arange(len(model.present)), table.elements.selector.elements(model.mesh, model.present)
+        )
+        for kind in dict.fromkeys(kinds):
+            if kind == JOINT:
+                places = [joint for joint in _joints(model) if own != JOINT or joint.name not in self._names]
+                places += _one_direction_each(model)
+            elif kind == own or not (swept & SWEPT_KINDS[kind].suits(model)).any():
+                continue
+            elif SWEPT_KINDS[kind].place != "patch":
+                places, _ = _places(model, SweepTable(elements=table.elements, kind=kind))
+            else:
+                suits = SWEPT_KINDS[kind].suits(model)
+                places = [
+                    Place(p.name, p.rows[suits[p.rows]], kind=kind) for p in shared if suits[p.rows].any()
+                ]
+            if places:
+                sweeps.append(Sweep(model, places, COMPARED_LOSSES.get(kind, OTHER_LOSSES), ""))
+        return sweeps
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {place.name for place in self.places}
 
     def __len__(self) -> int:
         return self.draws or len(self.places) * len(self.losses)
@@ -122,7 +159,7 @@ class Sweep:
 
     def weights(self, by_element: Array | float = 1.0) -> Array:
         """(places,) shares of the swept length, area or volume. Places that overlap share their elements."""
-        if self.places[0].spring is not None:
+        if self.places[0].kind == JOINT:
             return np.full(len(self.places), 1 / len(self.places))
         mesh = self.model.mesh
         cover = np.bincount(np.concatenate([place.rows for place in self.places]), minlength=len(mesh.cells))
@@ -133,15 +170,57 @@ class Sweep:
         return np.asarray(weights / weights.sum())
 
 
+def _check_keys(table: SweepTable) -> None:
+    for kind in table.kind, *(table.compare or ()):
+        if kind not in (*SWEPT_KINDS, JOINT):
+            raise unknown("kind", kind, [*SWEPT_KINDS, JOINT])
+    if table.patch == "spring" and table.kind not in ("stiffness", JOINT):
+        raise InputError(f"a spring has no {table.kind}; delete the key kind")
+    if table.kind == JOINT and table.patch not in (None, "spring"):
+        raise InputError("each named spring or tie is one joint; delete the key patch")
+    for name, other in SWEPT_KINDS.items():
+        if other.key and name != table.kind and getattr(table, other.key) is not None:
+            raise InputError(f'{other.key} goes with kind = "{name}"; delete it')
+
+
+def _joints(model: Model) -> list[Place]:
+    none = np.empty(0, int)
+    springs = dict.fromkeys(spring.name for spring in model.springs)
+    return [
+        *(Place(f"spring {name}", none, spring=name, kind=JOINT) for name in springs),
+        *(Place(f"tie {tie.name}", none, tie=tie.name, kind=JOINT) for tie in model.ties),
+    ]
+
+
+def _one_direction_each(model: Model) -> list[Place]:
+    """A bolt that loosens or a footing that settles may give way in one direction alone."""
+    stiff: dict[str, Array] = defaultdict(lambda: np.zeros(len(DOFS), bool))
+    for spring in model.springs:
+        stiff[spring.name] |= spring.stiffness > 0
+    places = [
+        Place(f"spring {name}", np.empty(0, int), spring=name, kind=JOINT, directions=(DOFS[direction],))
+        for name, directions in stiff.items()
+        if directions.sum() > 1
+        for direction in np.flatnonzero(directions)
+    ]
+    return places if len(places) <= MOST_COMPARED else []
+
+
 def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
-    mesh, patch = model.mesh, table.patch or Patch()
-    rows = table.elements.selector.elements(mesh, model.present)
-    if table.kind == "thickness":
-        rows = table.elements.selector.elements(mesh, model.present & ~mesh.is_solid, "shell or beam element")
-    if patch == "spring":
-        return [
-            Place(f"spring {n}", rows[:0], n) for n in dict.fromkeys(s.name for s in model.springs)
-        ], "one spring"
+    """With their size in words."""
+    if table.patch == "spring":
+        return [joint for joint in _joints(model) if joint.spring is not None], "one spring"
+    if table.kind == JOINT:
+        return _joints(model), "one joint"
+    kind = SWEPT_KINDS[table.kind]
+    rows = table.elements.selector.elements(model.mesh, model.present & kind.suits(model), kind.noun)
+    places, size = _patches(model, rows, table.patch or Patch(), kind.place)
+    option = getattr(table, kind.key) if kind.key else None
+    return [replace(place, kind=table.kind, option=option) for place in places], size + kind.wording
+
+
+def _patches(model: Model, rows: Array, patch: str | Patch, noun: str) -> tuple[list[Place], str]:
+    mesh = model.mesh
     if patch == "element":
         return [
             Place(f"element {n}", rows[i : i + 1]) for i, n in enumerate(mesh.element_ids[rows])
@@ -153,11 +232,9 @@ def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
         return [Place(name, Selector(set=name).elements(mesh, among)) for name in patch.sets or ()], "one set"
     elif patch.radius:
         found = patches.by_radius(model, rows, patch.radius)
-        noun = "patch"
         size = f"a radius of {patch.radius:g}"
     else:
         found = patches.by_share(model, rows, patch.share or patches.DEFAULT_SHARE, patch.overlap)
-        noun = "patch"
         size = " or ".join(
             _typical_share(model, found, dimension)
             for dimension in np.unique(mesh.dimensions[rows])[::-1].tolist()

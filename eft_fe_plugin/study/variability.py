@@ -6,9 +6,10 @@ import numpy as np
 
 from eft_fe_plugin.study.schema import Variability
 from fe_models import InputError, Model, Scenario, Selector
+from fe_models.model.damage import MassGain
 from fe_models.model.patches import equal_parts, own_coordinates
 from fe_models.model.scenario import Alteration
-from fe_models.model.variation import DensityVariation, MassVariation, ModulusVariation, SpringVariation
+from fe_models.model.variation import MassVariation, ModulusVariation, SpringVariation
 
 
 def varied_scenarios(model: Model, table: Variability) -> list[Scenario]:
@@ -29,7 +30,7 @@ def _changes(model: Model, table: Variability) -> Iterator[Alteration]:
     if table.young:
         yield from (ModulusVariation(region, table.young) for region in regions)
     if table.density:
-        yield from (DensityVariation(region, table.density) for region in regions)
+        yield from (MassGain(region, table.density) for region in regions)
     if table.masses:
         yield from (MassVariation(position, table.masses) for position in range(len(model.masses)))
     if table.springs:

@@ -42,7 +42,9 @@ class Page:
     inputs: Mapping[str, str] = field(default_factory=dict)
 
 
-def write_report(folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu", painter: "Painter | None" = None) -> None:
+def write_report(
+    folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu", painter: "Painter | None" = None
+) -> None:
     """Write ``report.html`` from the `Page` that ``make`` returns and, with a grid, the VTU file and its pictures."""
     if grid is None:
         page = make()

@@ -1,6 +1,6 @@
 """A study brought into line with measured data: the same sensors, and its modes paired with theirs."""
 
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,6 @@ from eft_fe_plugin.core.pairing import pair_modes
 from eft_fe_plugin.measured.table import ModeTable, key
 from eft_fe_plugin.results.drawing import legend_of, make_grid
 from eft_fe_plugin.results.findings import Check
-from eft_fe_plugin.simulation.places import Places
 from eft_fe_plugin.simulation.runner import Runner
 from eft_fe_plugin.simulation.solved import MOST_DRAWN
 from eft_fe_plugin.study.sensors import probes_of
@@ -91,29 +90,29 @@ class Match:
                 f"no mode of {self.study.source} is like a measured one; look at them with eft-fe correlate"
             )
 
-    @cached_property
-    def simulation(self) -> Simulation:
+    def _simulation(self, locates: bool) -> Simulation:
         """Of the study's sweep, with the modes in the detector's order."""
         study = self.study.mapped().changed(
             measurement={"modes": (self.modes + 1).tolist(), "noise_from": None}
         )
-        solved = study.simulate().solved
+        solved = Simulation.of(study, Runner(), locates=locates, rough=True).solved
         return Simulation(study, solved.of_modes(np.searchsorted(solved.chosen.modes, self.modes)))
 
     def signatures(self) -> Observations:
-        states = signatures(self.simulation.study, self.simulation.solved)
+        simulation = self._simulation(locates=False)
+        states = signatures(simulation.study, simulation.solved)
         return Observations.of(states.shapes, states.frequencies).without_modes(
             np.flatnonzero(self.poor).tolist()
         )
 
     def _locator(self) -> Locator:
-        simulation = self.simulation
-        assert simulation.study.sweep is not None
+        simulation = self._simulation(locates=True)
         left_out = {
             position: int(self.modes[position]) + 1 for position in np.flatnonzero(self.poor).tolist()
         }
-        places = Places.of(simulation.study.sweep)
-        return Locator(self.detector, simulation.instrument(), simulation.solved.swept, places, left_out)
+        return Locator(
+            self.detector, simulation.instrument(), simulation.solved.sweeps(simulation.study), left_out
+        )
 
     def locate(self, check: Check, observed: Observations) -> Check:
         """Add a location to the clearest outliers, and a mesh with them on it."""
@@ -131,8 +130,8 @@ class Match:
                 observations[i] = observations[i].model_copy(update={"location": location})
                 verdict = verdict.model_copy(update={"location": str(location)})
                 if rank < MOST_DRAWN and location.explained:
-                    arrays[f"{name}_localisation"] = locator.places.on_elements(probability)
-                    arrays["swept"] = (locator.places.owners >= 0).astype(np.int8)
+                    arrays[f"{name}_localisation"] = probability
+                    arrays["swept"] = (~np.isnan(probability)).astype(np.int8)
             verdicts.append(verdict)
         poor = [
             f"mode {n} correlates poorly with the model, so localisation leaves it out"

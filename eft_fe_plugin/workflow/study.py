@@ -58,7 +58,7 @@ class Study(Definition):
         study = _with_keys(self, {key: value for key, value in given.items() if value is not None})
         runner = Runner.of(options, None if journal is None else Path(journal))
         modes = None if modes is None else [int(number) for number in modes]
-        result = Simulation.of(study, runner, assessed=True, numbers=modes).assess(modes)
+        result = Simulation.of(study, runner, assessed=True, numbers=modes, rough=True).assess(modes)
         runner.tidy()
         return result
 
@@ -72,9 +72,20 @@ class Simulation:
 
     @classmethod
     def of(
-        cls, study: Study, runner: Runner, assessed: bool = False, numbers: Sequence[int] | None = None
+        cls,
+        study: Study,
+        runner: Runner,
+        assessed: bool = False,
+        numbers: Sequence[int] | None = None,
+        locates: bool = False,
+        rough: bool = False,
     ) -> Self:
-        """With ``assessed``, first make sure that it can be, at the modes of these ``numbers`` or at all."""
+        """With ``assessed``, first make sure that it can be, at the modes of these ``numbers`` or at all.
+
+        Args:
+            locates: solve the other kinds of damage that localisation weighs, even if no scenario is listed.
+            rough: solve sweeps only as closely as maps need.
+        """
         study = study.with_damage()
         with runner.solver_of(study) as solver:
             study.require_sensors()
@@ -86,7 +97,10 @@ class Simulation:
             if assessed:
                 rehearse(study, Solved.intact_only(chosen, probes).of_numbers(numbers))
             chosen = replace(chosen, notes=(*chosen.notes, *idle_sensors(study.model, study.sensors)))
-            return cls(study, Solved.of(study, runner, solver.roughly() if assessed else solver, chosen, probes))
+            compared = study.compared if locates or study.listed else []
+            return cls(
+                study, Solved.of(study, runner, solver, chosen, probes, compared=compared, rough=rough)
+            )
 
     @property
     def states(self) -> States:

@@ -55,7 +55,7 @@ class DrawnVerdicts:
         if places is not None and level.swept is not None:
             self.on_elements, self.entries = level.swept.drawn(places, trials.instrument.snr_db)
             if isinstance(detector, EftDetector) and len(solved.drawn):
-                self.locator = Locator(detector, trials.instrument, solved.swept, places)
+                self.locator = Locator(detector, trials.instrument, solved.sweeps(study))
         for index in range(len(solved.drawn)):
             self._add(index, level.rates.rate[index])
 
@@ -88,7 +88,7 @@ class DrawnVerdicts:
             location, probability = self.locator.locate(typical)
             verdict = verdict.model_copy(update={"location": str(location)})
             if location.explained:
-                self.on_elements[f"{key}_localisation"] = self.locator.places.on_elements(probability)
+                self.on_elements[f"{key}_localisation"] = probability
         self.on_nodes[f"{key}_shape"] = self.solved.drawn[index, worst].astype(np.float32)
         is_damaged = np.asarray(np.isin(model.mesh.cells, _debonded(model, damaged)).any(1))
         is_damaged[model.changed_elements(damaged)] = True

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from operator import is_not
 from typing import NamedTuple, cast
 
@@ -14,7 +14,7 @@ from fe_models.elements.restating import Restated
 from fe_models.errors import within
 from fe_models.linalg.changes import Changes
 from fe_models.linalg.system import Block, System
-from fe_models.model.damage import Removal, SpringLoss
+from fe_models.model.damage import MassGain, Removal, SpringLoss
 from fe_models.model.scenario import (
     Scenario,
     SpringScaling,
@@ -65,6 +65,8 @@ def find_changes(restated: Restated, system: System, scenarios: Sequence[Scenari
             of_patches.append(positions)
         elif _is_plain(family, SpringScaling):
             others += _spring_scaling(restated, system, family, positions)
+        elif type(family[0].sole_alteration) is MassGain:
+            others.append((_mass_scaling(model, system, family), positions))
         elif type(family[0].sole_alteration) is Removal:
             others += _removal(restated, system, family[0], positions)
         else:
@@ -101,6 +103,17 @@ def _spring_scaling(
         some = [i for i, gain in enumerate(gains) if (gain == -1) == is_gone]
         if some:
             yield Changes.scalings(parts, [[gains[i] for i in some]]), [positions[i] for i in some]
+
+
+def _mass_scaling(model: Model, system: System, family: list[Scenario]) -> Changes:
+    gains = [cast(MassGain, scenario.damage[0]) for scenario in family]
+    with within(f"scenario {family[0].name!r}"):
+        rows = gains[0].elements.elements(model.mesh, model.present)
+    blocks = [
+        block._replace(stiffness=np.zeros(block.mass.shape)) for _, block in system.element_matrices(rows)
+    ]
+    weights = np.array([[[gain.fraction] for gain in gains]])
+    return replace(Changes.spanning([blocks], [1.0]), weights=weights, retained=np.ones(weights.shape[:2]))
 
 
 def _removal(

@@ -21,7 +21,10 @@ from fe_models.arrays import Array, Sparse
 from fe_models.errors import InputError
 from fe_models.linalg.system import Block, System
 
-SAMPLE, ROUNDING = 2000, 1e-14  # entries that show how severities combine, and the share of the largest that is noise
+SAMPLE, ROUNDING = (
+    2000,
+    1e-14,
+)  # entries that show how severities combine, and the share of the largest that is noise
 
 
 class Parts(NamedTuple):
@@ -102,7 +105,9 @@ class Changes:
         Its terms are the fewest of those changes whose sums give all of them: one for an added mass, and about four
         for the thinning of a shell.
         """
-        chosen, weights = _skeleton([[matrix for block in blocks for matrix in block[1:]] for blocks in differences])
+        chosen, weights = _skeleton(
+            [[matrix for block in blocks for matrix in block[1:]] for blocks in differences]
+        )
         terms = [differences[severity] for severity in chosen]
         parts = [
             Parts(np.zeros(len(block.equations), int), np.full(len(block.equations), term), block)

@@ -121,6 +121,19 @@ class AddedMass:
 
 
 @dataclass(frozen=True)
+class MassGain:
+    """The elements grow heavier by that ``fraction`` of their own mass, as under ice or fouling."""
+
+    elements: Selector
+    fraction: float
+    severity: ClassVar[str] = "fraction"
+
+    def apply(self, model: Model) -> Model:
+        rows = self.elements.elements(model.mesh, model.present)
+        return model.assigned(rows, mass_factor=model.mass_factor[rows] * (1 + self.fraction))
+
+
+@dataclass(frozen=True)
 class SpringLoss(SpringScaling):
     """The named springs lose the fraction ``loss`` in the given directions; 1 removes them."""
 

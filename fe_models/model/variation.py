@@ -22,17 +22,6 @@ class ModulusVariation(StiffnessScaling):
 
 
 @dataclass(frozen=True)
-class DensityVariation:
-    elements: Selector
-    fraction: float
-    severity: ClassVar[str] = "fraction"
-
-    def apply(self, model: Model) -> Model:
-        rows = self.elements.elements(model.mesh, model.present)
-        return model.assigned(rows, mass_factor=model.mass_factor[rows] * (1 + self.fraction))
-
-
-@dataclass(frozen=True)
 class MassVariation:
     """Of the point mass at this ``position`` among the model's."""
 

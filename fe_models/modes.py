@@ -26,7 +26,7 @@ class Modes:
     mac: Array
     overlaps: Array | None = None
 
-    def __getitem__(self, index: Any) -> "Modes":
+    def __getitem__(self, index: Any) -> Modes:
         """Of the modes of many states, whose arrays have leading axes, those at ``index``."""
         overlaps = None if self.overlaps is None else self.overlaps[index]
         return Modes(self.frequencies[index], self.shapes[index], self.rms[index], self.mac[index], overlaps)

@@ -7,12 +7,9 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from threading import Lock
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 BATCH = 8  # items for each thread between two pauses; with fewer, threads would often wait for the last
 
 
@@ -41,11 +38,11 @@ one_blas_thread = _BlasLimit().held
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager
-def streamed(
+def streamed[In, Out](
     work: Callable[[In], Out], items: Iterable[In], workers: int | None = None
 ) -> Iterator[Iterator[Out]]:
     """The results in order, for the length of a block. The threads work ahead while the block uses them."""
@@ -58,7 +55,9 @@ def streamed(
         yield results
 
 
-def threaded(work: Callable[[In], Out], items: Iterable[In], workers: int | None = None) -> Iterator[Out]:
+def threaded[In, Out](
+    work: Callable[[In], Out], items: Iterable[In], workers: int | None = None
+) -> Iterator[Out]:
     """The results in order. No thread runs and no limit holds while the caller has one of them in hand."""
     remaining = iter(items)
     while True:
@@ -70,9 +69,9 @@ def threaded(work: Callable[[In], Out], items: Iterable[In], workers: int | None
         yield from finished
 
 
-def _in_order(
+def _in_order[In, Out](
     pool: Executor, work: Callable[[In], Out], items: Iterable[In], ahead: int
-) -> Generator[Out, None, None]:
+) -> Generator[Out]:
     """Like ``pool.map``, but never more than ``ahead`` items before the consumer, so memory stays flat."""
     pending: deque[Future[Out]] = deque()
     try:

@@ -164,7 +164,7 @@ def localisation_cases(study, kind, trials, model_error=0.0, seed=0):
     Each damage is the least of its family that has about four times the non-centrality that detection needs, which
     is twice the smallest detectable size. Every ten trials have baselines and a structure of their own.
     """
-    rng, simulation = np.random.default_rng(seed), Simulation.of(study, Runner(), locates=True, rough=True)
+    rng, simulation = np.random.default_rng(seed), Simulation.of(study, Runner(), locates=True, for_maps=True)
     modes, probes, count = simulation.solved.chosen.solved, probes_of(study.model, study.sensors), 0
     for _ in range(trials):
         built = with_model_error(study.model, rng, model_error)

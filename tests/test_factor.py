@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fe_models.linalg import cholesky
-from fe_models.linalg.cholesky import Cholesky, multiplications, plan
+from fe_models.linalg.cholesky import Cholesky, plan
+from fe_models.linalg.fronts import multiplications
 from fe_models.linalg.ordering import minimum_degree, nested_dissection
 
 
@@ -67,7 +68,7 @@ def test_both_orderings_take_every_vertex_once(seed, density, hub):
 
 
 def test_a_solid_is_dissected_and_its_work_grows_with_the_square_of_its_size(monkeypatch):
-    small, large = (multiplications(plan(lattice(n, n, n), np.full(n**3, 3))[1]) for n in (16, 24))
+    small, large = (multiplications(plan(lattice(n, n, n), np.full(n**3, 3))[1]).sum() for n in (16, 24))
     assert np.log(large / small) / np.log(1.5**3) < 2.2
     monkeypatch.setattr(cholesky, "HEAVY_FACTOR", np.inf)
-    assert multiplications(plan(lattice(24, 24, 24), np.full(24**3, 3))[1]) > 1.3 * large
+    assert multiplications(plan(lattice(24, 24, 24), np.full(24**3, 3))[1]).sum() > 1.3 * large

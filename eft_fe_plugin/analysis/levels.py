@@ -29,7 +29,7 @@ class Level(NamedTuple):
     swept: Map | None
 
     @classmethod
-    def of(cls, trials: Trials, solved: Solved, places: Places | None) -> "Level":
+    def of(cls, trials: Trials, solved: Solved, places: Places | None) -> Level:
         """Without ``places``, the swept states are random draws, which make no map."""
         alarms, swept = trials.false_alarms(), None
         if places is None:

@@ -137,7 +137,9 @@ class Locator:
         if self._signatures is None or self._signatures[0] != pattern:
             self._signatures, intact = (pattern, []), as_measured(self.detector, self.instrument)
             for places, states, odds in zip(self.kinds, self._states, self._odds):
-                changes = np.concatenate(list(shifts(self.detector, self.instrument, states, observed, intact)))
+                changes = np.concatenate(
+                    list(shifts(self.detector, self.instrument, states, observed, intact))
+                )
                 changes = changes.reshape(len(places.names), len(places.losses), -1)
                 self._signatures[1].append(
                     Signatures(changes, places.sizes, odds * places.weights, places.neighbours)

@@ -48,7 +48,7 @@ class Map:
     odds: Array
 
     @classmethod
-    def of(cls, trials: Trials, swept: States, losses: tuple[float, ...], weights: Array) -> "Map":
+    def of(cls, trials: Trials, swept: States, losses: tuple[float, ...], weights: Array) -> Map:
         """``swept`` holds the first place at every loss, then the second, and so on."""
         states = trials.instrument.groups.aligned(swept)
         index = np.arange(len(swept)).reshape(-1, len(losses)).T

@@ -17,6 +17,7 @@ from eft_fe_plugin.simulation.instrument import Instrument
 from eft_fe_plugin.simulation.mixing import Aligned
 from eft_fe_plugin.simulation.setup import Setup
 from eft_fe_plugin.simulation.states import States
+from fe_models import progress
 from fe_models.arrays import Array
 from fe_models.threads import threaded
 
@@ -75,7 +76,7 @@ class Trials:
         affordable = 2 if method in ("paper", "evt") else 2e6 / (size * setup.baselines * (1 + size / 100))
         usual = FITS if self.instrument.is_even or self.effort < 1 else UNEVEN_FITS
         fits = setup.fits or int(np.clip(affordable * usual / FITS, 2, usual * self.effort))
-        return [self.fit(index) for index in range(fits)]
+        return list(progress.each(map(self.fit, range(fits)), "fitting detectors", fits))
 
     @cached_property
     def reference(self) -> EftDetector:
@@ -113,7 +114,8 @@ class Trials:
             return self._alarms(fit, each[fit], repeats, purpose)
 
         is_long = each[0].states * repeats * self.instrument.cost > WORTH_THREADS
-        return Rates.of(np.array(list(threaded(alarms, fits) if is_long else map(alarms, fits))), repeats)
+        counted = threaded(alarms, fits) if is_long else map(alarms, fits)
+        return Rates.of(np.array(list(progress.each(counted, "counting alarms", len(fits)))), repeats)
 
     def non_centrality(self, states: Aligned) -> Array:
         """(states,) the squared length of each change, in units of the healthy scatter."""
@@ -153,7 +155,11 @@ def _no_blame_on_wiring() -> Iterator[None]:
 
 
 def shifts(
-    detector: EftDetector, instrument: Instrument, states: Aligned, like: Observations | None = None, intact: Aligned | None = None
+    detector: EftDetector,
+    instrument: Instrument,
+    states: Aligned,
+    like: Observations | None = None,
+    intact: Aligned | None = None,
 ) -> Iterator[Array]:
     """Mean whitened changes (states, coordinates) from the intact state, in parts.
 

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option, Typer
+from typer import Argument, BadParameter, Context, Exit, Option, Typer
 
 import eft_fe_plugin as jobs
-from eft_fe_plugin.cli.console import progress, show, show_table
+from eft_fe_plugin.cli.console import progress, show, show_table, step_bar
 
 app = Typer(
     help="Will my sensors notice this damage, how often will they cry wolf, and where should they go?",
@@ -52,10 +52,14 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: Context,
     version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
     logging.basicConfig(format="%(message)s", handlers=[logging.NullHandler()])
     logging.getLogger("eft_fe_plugin").handlers = [logging.StreamHandler()]
+    from fe_models.progress import shown_by
+
+    context.with_resource(shown_by(step_bar))
 
 
 @app.command()
@@ -84,7 +88,9 @@ def run(
             progress=advance,
         )
     show(result, rows=result.table() if result.own_scenarios else [])
-    print(f"Open {folder / 'report.html'}")
+    from eft_fe_plugin.results.folder import report_of
+
+    print(f"Open {report_of('run', folder)}")
 
 
 @app.command()

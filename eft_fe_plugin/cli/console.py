@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 MOST_ROWS = 60
@@ -33,23 +33,33 @@ def show_table(rows: Sequence[Mapping[str, str]]) -> None:
     print(f"and {len(rows) - MOST_ROWS} more rows\n" if len(rows) > MOST_ROWS else "")
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar with the time left, on a terminal or in a log."""
+def _bar(name: str, **style: Any) -> Any:
+    """One with the time left, on a terminal or in a log. It shows only once its step has taken a while."""
     from tqdm import tqdm
 
     terminal = sys.stderr.isatty()
-    with tqdm(
-        desc="solving",
-        unit=" scenarios",
-        leave=not terminal,
-        delay=1 if terminal else 5,
-        mininterval=0.2 if terminal else 5,
-        smoothing=0.05,
-    ) as bar:
+    timing = {"delay": 1, "mininterval": 0.2} if terminal else {"delay": 5, "mininterval": 5}
+    return tqdm(desc=name, leave=not terminal, smoothing=0.05, **timing, **style)
+
+
+@contextmanager
+def step_bar(name: str, total: float) -> Iterator[Callable[[float], object]]:
+    """For `fe_models.progress`."""
+    with _bar(name, total=total * (1 + 1e-9), bar_format="{l_bar}{bar}| [{elapsed}<{remaining}]") as bar:
+        yield bar.update
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[int, int], None]]:
+    """For the scenarios of a job. Each batch of them gets a bar of its own, whose clock starts with it."""
+    with ExitStack() as stack:
+        bars: list[Any] = []
 
         def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+            if not done:
+                bars.append(stack.enter_context(_bar("solving", total=total, unit=" scenarios")))
+            bars[-1].update(done - bars[-1].n)
+            if done == total:
+                bars[-1].close()
 
         yield advance

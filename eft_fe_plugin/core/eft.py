@@ -166,7 +166,7 @@ def score(
     if signatures is not None:
         directions = unit_shapes(signatures @ model.whitening)
         largest = np.maximum((white @ directions.T).max(1), LEAST_PROJECTION)
-        return np.where(degrees > 0, largest**2, np.nan)
+        return np.asarray(np.where(degrees > 0, largest**2, np.nan))
     scores = np.einsum("ni,ni->n", white, white)
     return scores if median is None else as_if_complete(scores, degrees, white.shape[1], median)
 

@@ -25,7 +25,7 @@ def as_shapes(shapes: ArrayLike) -> Array:
     """A real array from nested lists or arrays, of any number of axes."""
     try:
         return real_shapes(np.asarray(shapes))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(
             "the shapes must be one array of numbers, such as a table's shapes; put NaN where a value is missing"
         ) from None
@@ -53,7 +53,7 @@ class Observations:
     @classmethod
     def of(
         cls, shapes: ArrayLike, frequencies: ArrayLike | None = None, covariates: ArrayLike | None = None
-    ) -> "Observations":
+    ) -> Observations:
         values = as_shapes(shapes)
         if values.ndim != 3 or not values.size:
             raise DataError(
@@ -77,20 +77,20 @@ class Observations:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __getitem__(self, rows: Array | slice) -> "Observations":
+    def __getitem__(self, rows: Array | slice) -> Observations:
         return Observations(
             self.shapes[rows],
             None if self.frequencies is None else self.frequencies[rows],
             self.covariates[rows],
         )
 
-    def without_modes(self, positions: Sequence[int]) -> "Observations":
+    def without_modes(self, positions: Sequence[int]) -> Observations:
         """With these modes as if they had not been identified."""
         gaps = np.where(np.isin(np.arange(self.shapes.shape[1]), positions), np.nan, 0)
         frequencies = None if self.frequencies is None else self.frequencies + gaps
         return Observations(self.shapes + gaps[:, None], frequencies, self.covariates)
 
-    def reordered(self, order: Array) -> "Observations":
+    def reordered(self, order: Array) -> Observations:
         """Take the modes ``order`` (observations, modes); a position past the last stands for a missing mode."""
         missing, order = order >= self.shapes.shape[1], np.minimum(order, self.shapes.shape[1] - 1)
         shapes = np.where(

@@ -35,7 +35,7 @@ class Remark:
     of_baselines: bool = False
 
     @classmethod
-    def on(cls, noun: str, positions: ArrayLike, text: str, of_baselines: bool = False) -> "Remark":
+    def on(cls, noun: str, positions: ArrayLike, text: str, of_baselines: bool = False) -> Remark:
         return cls(text, noun, tuple(np.ravel(positions).tolist()), of_baselines)
 
     def worded(self, names: Names | None = None) -> str:

@@ -28,7 +28,7 @@ def check(
     *,
     rule: tuple[int, int] = (1, 1),
     positions: str | Path | None = None,
-    study: "str | Path | Study | None" = None,
+    study: str | Path | Study | None = None,
 ) -> Check:
     """Judge each observation of a table.
 

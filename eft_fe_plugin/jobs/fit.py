@@ -29,7 +29,7 @@ def fit(
     covariates: Sequence[str] = (),
     use_frequencies: bool = False,
     clusters: Sequence[Sequence[int]] | None = None,
-    study: "str | Path | Study | None" = None,
+    study: str | Path | Study | None = None,
 ) -> Fit:
     """Fit a detector on a table of healthy measurements, and save it as ``output``.
 

@@ -1,5 +1,7 @@
 """Choosing where the sensors go."""
 
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -11,6 +13,8 @@ from eft_fe_plugin.placement.plan import plan
 from eft_fe_plugin.results.findings import Placement
 from eft_fe_plugin.results.folder import PICTURES, claimed_if_given
 from eft_fe_plugin.simulation.runner import Options, Runner
+from eft_fe_plugin.views import pictures
+from eft_fe_plugin.views.page import Page, write_report
 from eft_fe_plugin.workflow.study import Study
 from fe_models.formats.registry import holds_modes
 from fe_models.threads import one_blas_thread
@@ -24,28 +28,35 @@ def place(
     A result file alone gets the classical layouts.
 
     Args:
-        output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report.
+        output: a folder for sensors.toml, placement.json, layout.vtu, the pictures and the report. It shares the
+            solved modes with `run` into the same folder.
         options: the `Options`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
-    study, files = (
-        Study.open(study),
-        ("sensors.toml", "placement.json", "layout.vtu", "report.html", *PICTURES),
-    )
-    with claimed_if_given(output, "place", files) as folder:
-        resumable = study.spec.model.solver == "mapdl"  # elsewhere solving beats reading it back
-        runner = Runner.of(options, folder.journal if folder and resumable else None)
+    files = "sensors.toml", "placement.json", "layout.vtu", "report.html", *PICTURES
+    with ExitStack() as stack:
+        painter = stack.enter_context(pictures.started(output is not None))
+        study = Study.open(study)
+        folder = stack.enter_context(claimed_if_given(output, "place", files))
+        resumable = (
+            study.spec.model.solver == "mapdl"
+        )  # elsewhere, solving what is too large to share beats reading it
+        runner = Runner.of(
+            options, folder.journal if folder and resumable else None, folder.shared if folder else None
+        )
         placement = (plan_from_modes if holds_modes(study.model) else _for_detection)(study, sensors, runner)
         if folder is not None:
-            from eft_fe_plugin.views import page, reports
-
             with folder.staging() as stage:
                 (stage / "sensors.toml").write_text(placement.as_toml(), "utf-8")
                 (stage / "placement.json").write_text(placement.as_json(), "utf-8")
-                page.write_report(
-                    stage, lambda: reports.placement_page(placement), placement.grid, "layout.vtu"
-                )
+                write_report(stage, partial(_page, placement), placement.grid, "layout.vtu", painter)
             runner.tidy()
     return placement
+
+
+def _page(placement: Placement) -> Page:
+    from eft_fe_plugin.views.reports import placement_page  # Matplotlib loads while the pictures are drawn
+
+    return placement_page(placement)
 
 
 def _for_detection(study: Study, sensors: int, runner: Runner) -> Placement:

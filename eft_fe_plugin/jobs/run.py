@@ -30,6 +30,7 @@ def run(
         study: a study, its file, or a built-in name.
         output: the folder for results.json, verdicts.vtu, the pictures and report.html. It also keeps the
             solved modes, so that a rerun with another ``snr_db``, fewer ``modes`` and so on solves no scenario.
+            `place` into the same folder uses them too.
         snr_db, modes, baselines, use_frequencies: see `Study.run`.
         options: the `Options`, such as ``workers``, ``scheduler`` or ``mapdl``.
     """
@@ -44,6 +45,7 @@ def run(
             baselines=baselines,
             use_frequencies=use_frequencies,
             journal=folder.journal if folder else None,
+            shared=folder.shared if folder else None,
             **options,
         )
         if folder is not None:

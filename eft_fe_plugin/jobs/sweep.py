@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import Unpack
 
@@ -14,7 +14,7 @@ from eft_fe_plugin.results.fingerprint import fingerprint
 from eft_fe_plugin.results.folder import Folder, claimed
 from eft_fe_plugin.results.outputs import spreadsheet_text
 from eft_fe_plugin.simulation.mode_choice import choose_modes
-from eft_fe_plugin.simulation.runner import Options, Runner, log
+from eft_fe_plugin.simulation.runner import Group, Options, Runner, log
 from eft_fe_plugin.study.sensors import probes_of
 from eft_fe_plugin.workflow.study import Study
 from fe_models import Modes, Probes, Scenario, Selector
@@ -73,8 +73,9 @@ def _write(study: Study, folder: Folder, runner: Runner, shapes: bool) -> None:
             from eft_fe_plugin.results.shapes import ShapeStore
 
             store = stack.enter_context(closing(ShapeStore(stage / "shapes.h5", model, numbers, count + 1)))
-        scenarios, ahead = tee(chain(study.listed, study.sweep or ()))
-        solved = stack.enter_context(runner.solving(solver, ahead, count, chosen.modes, probes))
+        groups = [Group(solver, study.listed), Group(solver, study.sweep or ())]
+        solved = stack.enter_context(runner.solving(groups, chosen.modes, probes))
+        scenarios = chain(study.listed, study.sweep or ())
         for found, scenario in chain([(intact, Scenario("baseline"))], zip(solved, scenarios)):
             if store is not None:
                 whole = found.shapes.reshape(len(numbers), -1, 3)

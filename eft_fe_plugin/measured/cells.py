@@ -62,7 +62,7 @@ class Cells:
         columns = [self.names.index(name) for name in names]
         cells = [row[column] for row in self.rows for column in columns]
         try:
-            values = np.array(list(map(float, cells)))
+            values: Array = np.array(list(map(float, cells)))
         except ValueError:
             values = np.array([self._number(cell, i, columns) for i, cell in enumerate(cells)])
         if np.isinf(values).any():

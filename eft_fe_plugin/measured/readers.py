@@ -88,7 +88,7 @@ def _mode_table(
 def _once(table: ModeTable, labels: Sequence[str], name: str, values: Array) -> Array:
     """Each observation's first value in a column that describes whole observations."""
     given = values != "" if values.dtype.kind == "U" else ~np.isnan(values)
-    first = {labels[row]: values[row] for row in np.flatnonzero(given)[::-1]}
+    first = {labels[row]: values[row] for row in np.flatnonzero(given)[::-1].tolist()}
     absent = [label for label in table.observations if label not in first]
     if absent and name != "time":
         raise InputError(f"{listing('observation', absent)}: no value in the column {name!r}")

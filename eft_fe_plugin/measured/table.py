@@ -49,7 +49,7 @@ class ModeTable:
         sensors: Sequence[str],
         frequencies: Array,
         values: Array,
-    ) -> "ModeTable":
+    ) -> ModeTable:
         """From one row per observation and mode. Observations keep the order in which they first appear."""
         index = {label: i for i, label in enumerate(dict.fromkeys(labels))}
         rows, (numbers, columns) = [index[label] for label in labels], np.unique(modes, return_inverse=True)
@@ -91,7 +91,7 @@ class ModeTable:
             )
         return np.column_stack([self.notes[key(name)] for name in names]) if names else None
 
-    def at(self, sensors: Sequence[str], whose: str) -> "ModeTable":
+    def at(self, sensors: Sequence[str], whose: str) -> ModeTable:
         """The columns of these sensors, in their order. ``whose`` says who expects them."""
         index = {key(name): i for i, name in enumerate(self.sensors)}
         absent = [name for name in sensors if key(name) not in index]
@@ -107,7 +107,7 @@ class ModeTable:
             self, sensors=tuple(sensors), shapes=shapes, positions=positions, directions=directions
         )
 
-    def with_modes_first(self, modes: Sequence[int]) -> "ModeTable":
+    def with_modes_first(self, modes: Sequence[int]) -> ModeTable:
         """These mode numbers in this order, absent or not, and then any others."""
         numbers = (*modes, *(number for number in self.modes if number not in modes))
         order = [self.modes.index(number) if number in self.modes else -1 for number in numbers]

@@ -16,7 +16,7 @@ def observations_per_year(times: Sequence[str]) -> float | None:
     for day_first in (False,) if times[0][:4].isdigit() else (False, True):
         try:
             stamps = [_seconds(parse(time, dayfirst=day_first)) for time in times]
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         spans.add((stamps in (sorted(stamps), sorted(stamps, reverse=True)), max(stamps) - min(stamps)))
     likely = [span for ordered, span in spans if ordered] or [span for _, span in spans]

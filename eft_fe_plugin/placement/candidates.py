@@ -6,8 +6,8 @@ import numpy as np
 
 from eft_fe_plugin.results.records import Sensor
 from eft_fe_plugin.study.definition import Definition
-from eft_fe_plugin.study.schema import Direction, Selection
-from eft_fe_plugin.study.sensors import directions_at, probes_of, sensor_at
+from eft_fe_plugin.study.schema import Direction
+from eft_fe_plugin.study.sensors import allowed_nodes, directions_at, probes_of, sensor_at
 from fe_models import InputError, Probes
 from fe_models.arrays import Array
 from fe_models.errors import unknown
@@ -33,13 +33,10 @@ class Candidates:
     spacing: float
 
     @classmethod
-    def of(cls, study: Definition) -> "Candidates":
+    def of(cls, study: Definition, nodes: Array | None = None) -> Candidates:
+        """At these ``nodes``, or else at all that the study allows."""
         model, table, mesh = study.model, study.spec.placement, study.model.mesh
-        nodes = np.intersect1d(table.candidates.selector.nodes(mesh), model.outer_nodes)
-        if mesh.is_solid.any():  # a remote point lies in the air
-            nodes = np.intersect1d(nodes, mesh.nodes_of(model.present))
-        for region in [table.forbidden] if isinstance(table.forbidden, Selection) else table.forbidden:
-            nodes = np.setdiff1d(nodes, region.selector.nodes(mesh))
+        nodes = allowed_nodes(model, table) if nodes is None else nodes
         free = ~model.fixed[nodes, None, :3]
         if table.triaxial:
             if table.directions:

@@ -17,6 +17,7 @@ from eft_fe_plugin.simulation.noise import instrument_of
 from eft_fe_plugin.simulation.places import Places
 from eft_fe_plugin.simulation.runner import Runner
 from eft_fe_plugin.simulation.setup import Setup, check_detector
+from eft_fe_plugin.simulation.sharing import candidate_nodes
 from eft_fe_plugin.simulation.solved import Solved, check_size
 from eft_fe_plugin.study.definition import Definition
 from fe_models.arrays import Array
@@ -35,7 +36,7 @@ class Library:
     solved: Solved
 
     @classmethod
-    def of(cls, study: Definition, count: int, runner: Runner) -> "Library":
+    def of(cls, study: Definition, count: int, runner: Runner) -> Library:
         """Whatever would stop a layout of ``count`` sensors is found before the sweep."""
         study = study.mapped()
         sweep, model, table = study.sweep, study.model, study.spec.placement
@@ -43,7 +44,7 @@ class Library:
         with runner.solver_of(study) as solver:
             candidates = Candidates.of(study)
             candidates.check_count(count)
-            channels, probes = count * candidates.directions.shape[1], candidates.probes
+            channels = count * candidates.directions.shape[1]
             check_detector(study, channels)
             classical.packed(candidates, count)
             importance = np.ones(len(model.present))
@@ -51,11 +52,13 @@ class Library:
                 importance[region.elements.selector.elements(model.mesh, model.present)] = region.weight
             chosen = choose_modes(solver, study.spec.measurement.modes)
             check_detector(study, channels, len(chosen.modes))
+            candidates = Candidates.of(study, candidate_nodes(study, chosen))
+            probes = candidates.probes
             check_size(study, chosen, probes, MAX_VALUES, "candidates")
             library = cls(study, Places.of(sweep, importance), candidates, Solved.intact_only(chosen, probes))
             library.instrument(library.solved)  # reads noise_from
             return replace(
-                library, solved=Solved.of(study, runner, solver, chosen, probes, np.float32, rough=True)
+                library, solved=Solved.of(study, runner, solver, chosen, probes, np.float32, for_maps=True)
             )
 
     def at(self, layout: list[int]) -> Solved:

@@ -27,12 +27,10 @@ class Search:
                 pool,
                 self.most * len(np.unique(candidates.nodes)) // len(candidates) + 1,
             )
-            motion = (objective.intact**2).sum(axis=(1, 2))
-            self.coarse = pool[
-                np.isin(
-                    candidates.nodes[pool], [candidates.nodes[part[motion[part].argmax()]] for part in parts]
-                )
-            ]
+            motion: Array = (objective.intact**2).sum(axis=(1, 2))
+            liveliest = np.array([part[int(motion[part].argmax())] for part in parts])
+            is_coarse: Array = np.isin(candidates.nodes[pool], candidates.nodes[liveliest])
+            self.coarse = pool[is_coarse]
 
     def _moves(self, sensor: int) -> Array:
         pool = self.candidates.pool

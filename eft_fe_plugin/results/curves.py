@@ -17,7 +17,7 @@ class Rates(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, by_fit: Array, repeats: int) -> "Rates":
+    def of(cls, by_fit: Array, repeats: int) -> Rates:
         """Clopper and Pearson's bounds from rates (fits, states), widened by how much the fits differ."""
         from scipy.special import betaincinv
 

@@ -61,7 +61,7 @@ class Legend(Record):
     springs: Sequence[tuple[Point, float | None]] = ()
 
     @classmethod
-    def of(cls, grid: "DataSet") -> "Legend":
+    def of(cls, grid: DataSet) -> Legend:
         if "eft" not in grid.field_data:
             raise InputError("this dataset holds no findings; read a verdicts.vtu, or use lay_onto")
         array = np.asarray(grid.field_data["eft"])
@@ -74,10 +74,10 @@ class Legend(Record):
             return cls.model_validate(stored | {"format": FORMAT})
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError("the findings in this dataset are damaged; run the job again") from None
 
-    def attach(self, grid: "DataSet") -> None:
+    def attach(self, grid: DataSet) -> None:
         grid.field_data["eft"] = np.frombuffer(
             json.dumps(self.model_dump(mode="json")).encode(), np.uint8
         ).copy()
@@ -87,14 +87,14 @@ def detection_array(loss: float) -> str:
     return f"detection_at_loss_{loss:g}"
 
 
-def read_grid(path: Path) -> "UnstructuredGrid":
+def read_grid(path: Path) -> UnstructuredGrid:
     import pyvista
 
     with reading(path):
         return pyvista.read(path)
 
 
-def write_grid(grid: "UnstructuredGrid", path: Path) -> None:
+def write_grid(grid: UnstructuredGrid, path: Path) -> None:
     """Through memory, because VTK does not tell when the disk is full."""
     from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
@@ -114,7 +114,7 @@ def legend_of(title: str, baseline: Baseline, modes: Array, **more: Any) -> Lege
     )
 
 
-def mesh_grid(model: Model) -> "UnstructuredGrid":
+def mesh_grid(model: Model) -> UnstructuredGrid:
     """All nodes and the structure's cells, with the user's numbers."""
     import pyvista
 
@@ -138,7 +138,7 @@ def make_grid(
     legend: Legend,
     on_nodes: Mapping[str, Array],
     on_elements: Mapping[str, Array],
-) -> "UnstructuredGrid":
+) -> UnstructuredGrid:
     """The structure's cells with the chosen modes, and further arrays by node row and by element row."""
     model, mesh, grid = baseline.model, baseline.model.mesh, mesh_grid(baseline.model)
     # A planar model is held everywhere.

@@ -19,6 +19,7 @@ from fe_models.errors import InputError
 
 MANIFEST, FORMAT = ".eft-fe.json", 2
 LOCK = ".eft-fe.lock"
+REPORT, PARTNERS = "report.html", {"run", "place"}  # these two jobs both write one, and may share a folder
 # What a report on a mesh may write beside itself.
 PICTURES = (
     "mode_[0-9]*.png", "verdict.png", "detection.png", "smallest_loss.png", "localisation.png",
@@ -51,10 +52,23 @@ class Folder:
     def journal(self) -> Path:
         return self.path / f".eft-fe-{self.job}-solved"
 
+    @property
+    def shared(self) -> Path:
+        """The journal of the solves that `PARTNERS` share."""
+        return self.path / ".eft-fe-shared-solved"
+
+    def name_of(self, name: str) -> str:
+        """What this job's file is called here. Beside its partner's report, its own and its pictures take its name."""
+        first = self._entries().get(REPORT)
+        is_second = first is not None and {first.job, self.job} == PARTNERS
+        return f"{self.job}-{name}" if is_second and name.endswith((".html", ".png")) else name
+
     def check(self, patterns: Iterable[str]) -> None:
         """Refuse if a file that matches one of these names may not be replaced."""
         present = os.listdir(self.path)
-        self._check_names(name for pattern in patterns for name in present if fnmatch(name, pattern))
+        self._check_names(
+            name for pattern in patterns for name in present if fnmatch(name, self.name_of(pattern))
+        )
 
     def check_room(self, size: int, what: str) -> None:
         free = shutil.disk_usage(self.path).free
@@ -82,6 +96,8 @@ class Folder:
             shutil.rmtree(stage, ignore_errors=True)
 
     def _publish(self, stage: Path, lasting: Mapping[str, str]) -> None:
+        for file in list(stage.iterdir()):
+            file.rename(stage / self.name_of(file.name))
         names, entries = sorted(file.name for file in stage.iterdir()), self._entries()
         self._check_names(names)
         new = {name: Entry(self.job, [self._digest(stage / name)], lasting.get(name)) for name in names}
@@ -153,7 +169,7 @@ class Folder:
             return {name: Entry(**entry) for name, entry in files.items()}
         except InputError as error:
             raise InputError(f"{manifest}: {error}") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise InputError(f"{manifest} is damaged; choose another folder with -o") from None
 
     def _migrated(self, name: str, job: str) -> Entry:
@@ -204,3 +220,8 @@ def claimed(output: str | Path, job: str, expected: Iterable[str]) -> Iterator[F
 def claimed_if_given(output: str | Path | None, job: str, expected: Iterable[str]) -> Iterator[Folder | None]:
     with ExitStack() as stack:
         yield None if output is None else stack.enter_context(claimed(output, job, expected))
+
+
+def report_of(job: str, output: Path) -> Path:
+    """Where that job's report is in a folder."""
+    return output / Folder(output, job).name_of(REPORT)

@@ -42,7 +42,7 @@ class Outcome(Record):
         """By the findings. The mesh is made from them on demand."""
         return type(other) is type(self) and self.__dict__ == other.__dict__
 
-    def with_grid(self, make: Callable[[], "UnstructuredGrid"]) -> Self:
+    def with_grid(self, make: Callable[[], UnstructuredGrid]) -> Self:
         self._grid = make
         return self
 
@@ -51,7 +51,7 @@ class Outcome(Record):
         return self._grid is not None
 
     @property
-    def grid(self) -> "UnstructuredGrid":
+    def grid(self) -> UnstructuredGrid:
         """The mesh with the findings on it, as in the job's VTU file. Its accessor ``.eft`` draws them."""
         if self._grid is None:
             raise ValueError("this result has no mesh; give the job a study")

@@ -92,7 +92,7 @@ class Band(Record):
     sensor_mean: list[float]
 
     @classmethod
-    def of(cls, mode: int, positions: Array, samples: Array) -> "Band":
+    def of(cls, mode: int, positions: Array, samples: Array) -> Band:
         """From one mode's ``samples`` (repeats, sensors) at ``positions`` (sensors, axes)."""
         return cls(
             mode=mode, **{name: values.tolist() for name, values in band_along(positions, samples).items()}
@@ -124,7 +124,7 @@ class Result(Outcome):
     versions: dict[str, str]
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Result":
+    def load(cls, folder: str | Path) -> Result:
         """Read what ``eft-fe run`` wrote."""
         path = Path(folder) / "results.json"
         with reading(path):
@@ -135,7 +135,7 @@ class Result(Outcome):
                 return result.with_grid(partial(read_grid, path.parent / "verdicts.vtu"))
             except InputError:
                 raise
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 raise InputError("this is not a result of eft-fe run, or it is damaged") from None
 
     @property

@@ -21,23 +21,21 @@ except ImportError:
 class WorkerSolver(distributed.WorkerPlugin):  # type: ignore[misc]
     """Sent once to every worker, also to those that join later."""
 
-    def __init__(self, model: Model, modes: Array, probes: Probes, rough: bool) -> None:
-        self.model, self.modes, self.probes, self.rough = model, modes, probes, rough
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
     def setup(self, worker: Any) -> None:
-        self.solver = BuiltinSolver(self.model, rough=self.rough)
+        self.solver = BuiltinSolver(self.model)
         threadpool_limits(1)  # for the worker's life, as each of its threads solves chunks
 
 
-def _solve(name: str, chunk: list[Scenario]) -> list[Modes]:
-    setup: WorkerSolver = distributed.get_worker().plugins[name]
-    return setup.solver.solve_chunk(chunk, setup.modes, setup.probes)
+def _solve(name: str, rough: bool, chunk: list[Scenario], modes: Array, probes: Probes) -> list[Modes]:
+    solver: BuiltinSolver = distributed.get_worker().plugins[name].solver
+    return (solver.roughly() if rough else solver).solve_chunk(chunk, modes, probes)
 
 
 @contextmanager
-def on_cluster(
-    scheduler: Any, solver: Solver, modes: Array, probes: Probes
-) -> Iterator[tuple[Callable[[list[Scenario]], list[Modes]], int]]:
+def on_cluster(scheduler: Any, solver: Solver) -> Iterator[tuple[Callable[..., list[Modes]], int]]:
     """A function that solves a chunk there, and how many chunks to have in hand. A caller's client stays open."""
     if not isinstance(solver, BuiltinSolver):
         raise InputError("a scheduler serves the bundled solver; for MAPDL, use a MapdlPool or offline decks")
@@ -46,13 +44,13 @@ def on_cluster(
         if isinstance(scheduler, str):
             try:
                 client = stack.enter_context(distributed.Client(scheduler, timeout=15, set_as_default=False))
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 raise SolverError(f"no Dask scheduler answers at {scheduler}; check the address") from None
-        client.register_plugin(WorkerSolver(solver.model, modes, probes, solver.rough), name=name)
+        client.register_plugin(WorkerSolver(solver.model), name=name)
         stack.callback(client.unregister_worker_plugin, name)
 
-        def solve(chunk: list[Scenario]) -> list[Modes]:
-            solved: list[Modes] = client.submit(_solve, name, chunk, pure=False).result()
+        def solve(solver: BuiltinSolver, *task: object) -> list[Modes]:
+            solved: list[Modes] = client.submit(_solve, name, solver.rough, *task, pure=False).result()
             return solved
 
         yield solve, 2 * max(1, sum(client.nthreads().values()))

@@ -53,7 +53,7 @@ class Instrument:
         logs = np.log(self.groups.frequencies)
         gaps = np.abs(logs[: len(self.noise), None] - logs)
         shares = self.coupling_noise[: len(self.noise)] / np.maximum(gaps, REPEATED)
-        return np.where(gaps < REPEATED, 1.0, np.minimum(shares, 1))
+        return np.asarray(np.where(gaps < REPEATED, 1.0, np.minimum(shares, 1)))
 
     @cached_property
     def mixing_pairs(self) -> Array:
@@ -84,9 +84,9 @@ class Instrument:
         """(solved modes,) signs that the sensors settle. The solver's own depend on how the model is turned,
         and would otherwise change which random draws a mode meets."""
         shapes = self.intact.solved.shapes[0]
-        return np.where(shapes @ np.sqrt(2 + np.arange(shapes.shape[1])) < 0, -1, 1)
+        return np.asarray(np.where(shapes @ np.sqrt(2 + np.arange(shapes.shape[1])) < 0, -1, 1))
 
-    def quieter(self, decibels: float) -> "Instrument":
+    def quieter(self, decibels: float) -> Instrument:
         """Only the shapes' noise changes."""
         return replace(self, noise=self.noise * 10 ** (-decibels / 20))
 

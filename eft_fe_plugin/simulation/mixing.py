@@ -60,7 +60,7 @@ class Aligned(NamedTuple):
     coupling: Array
     rms: Array
 
-    def plus(self, change: "Aligned", factor: Array | float = 1.0) -> "Aligned":
+    def plus(self, change: Aligned, factor: Array | float = 1.0) -> Aligned:
         """``factor`` has the leading axes."""
         scale = np.asarray(factor)[..., None]
         factors = scale[..., None], scale, scale, scale
@@ -70,7 +70,7 @@ class Aligned(NamedTuple):
     def states(self) -> int:
         return len(self.shapes)
 
-    def rows(self, index: Array | slice | tuple[Array | slice | None, ...]) -> "Aligned":
+    def rows(self, index: Array | slice | tuple[Array | slice | None, ...]) -> Aligned:
         return Aligned(*(array[index] for array in self))
 
 

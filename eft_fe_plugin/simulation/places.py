@@ -41,7 +41,7 @@ class Places:
     losses: tuple[float, ...]
 
     @classmethod
-    def of(cls, sweep: Sweep, importance: Array | float = 1.0) -> "Places":
+    def of(cls, sweep: Sweep, importance: Array | float = 1.0) -> Places:
         """``importance`` (elements,) multiplies each element's share of the structure."""
         parts = [sweep.model.mesh.dimensions[place.rows].max(initial=JOINTS) for place in sweep.places]
         names, weights = [place.name for place in sweep.places], sweep.weights(importance)
@@ -67,7 +67,7 @@ class Places:
         """The inverse of `sizes`."""
         return sizes if self.kind == MASS else sizes / (1 + sizes)
 
-    def regions(self, count: int) -> tuple["Places", Array]:
+    def regions(self, count: int) -> tuple[Places, Array]:
         """About that many larger places, and (regions, places) which of these each is made of."""
         parts = equal_parts(self.frame, self.weights + 1e-12, np.arange(len(self.names)), count)
         members = np.array([np.isin(np.arange(len(self.names)), part) for part in parts], float)

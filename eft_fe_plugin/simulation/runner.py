@@ -1,18 +1,19 @@
 """Solving many scenarios: on threads or on a Dask cluster, and with a journal from which a rerun resumes."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
 from eft_fe_plugin.results.fingerprint import fingerprint
-from eft_fe_plugin.results.outputs import write_arrays
+from eft_fe_plugin.simulation.journal import read_entry, write_entry
 from eft_fe_plugin.study.definition import Definition
 from fe_models import Modes, Probes, Scenario
 from fe_models.arrays import Array
@@ -23,7 +24,27 @@ from fe_models.solvers.result_files import ResultFiles
 from fe_models.threads import streamed
 
 log = logging.getLogger("eft_fe_plugin")
-Solve = Callable[[list[Scenario]], list[Modes]]
+Solve = Callable[[Solver, list[Scenario], Array, Probes], list[Modes]]  # as `Solver.solve_chunk`
+
+
+class Scenarios(Protocol):
+    """They may be made one by one, as a sweep's are."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Scenario]: ...
+
+
+class Group(NamedTuple):
+    """Scenarios and their solver. With ``nodes``, they are kept at those too, for other probes to be read later."""
+
+    solver: Solver
+    scenarios: Scenarios
+    nodes: Array | None = None
+
+    def probes_for(self, probes: Probes) -> Probes:
+        """What the solver is to read, for a job that needs these."""
+        return probes if self.nodes is None else Probes.at(np.union1d(self.nodes, probes.nodes))
 
 
 class Options(TypedDict, total=False):
@@ -46,23 +67,27 @@ class Options(TypedDict, total=False):
 
 @dataclass
 class Runner:
-    """Takes the `Options`, and a ``journal``, which is a folder that keeps finished work."""
+    """Takes the `Options`, and a ``journal``, which is a folder that keeps finished work.
+
+    What another job could use too is kept in the folder ``shared``, if there is one.
+    """
 
     workers: int | None = None
     scheduler: Any = None
     mapdl: Any = None
     clear: bool = False
     journal: Path | None = None
+    shared: Path | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
-    _used: set[str] = field(default_factory=set, init=False)
+    _used: set[Path] = field(default_factory=set, init=False)
 
     @classmethod
-    def of(cls, options: Options, journal: Path | None = None) -> "Runner":
+    def of(cls, options: Options, journal: Path | None = None, shared: Path | None = None) -> Runner:
         """From the keywords that a job was left with."""
         for name in options:
             if name not in Options.__annotations__:
                 raise TypeError(f"unexpected keyword argument {name!r}")
-        return cls(journal=journal, **options)
+        return cls(journal=journal, shared=shared, **options)
 
     @contextmanager
     def solver_of(self, study: Definition) -> Iterator[Solver]:
@@ -88,25 +113,32 @@ class Runner:
         return LiveMapdl(model, self.mapdl, self.clear)
 
     @contextmanager
-    def solving(
-        self, solver: Solver, scenarios: Iterable[Scenario], count: int, modes: Array, probes: Probes
-    ) -> Iterator[Iterator[Modes]]:
-        """The modes of ``count`` scenarios in turn, for the length of a block."""
+    def solving(self, groups: Sequence[Group], modes: Array, probes: Probes) -> Iterator[Iterator[Modes]]:
+        """The modes of each group's scenarios in turn, for the length of a block. Their solvers share one model."""
+        groups = [group for group in groups if len(group.scenarios)]
+        count = sum(len(group.scenarios) for group in groups)
         if not count:
             yield iter(())
             return
+        solver = groups[0].solver
         forecast = solver.forecast(count)
         if forecast:
             log.warning(forecast)
         # An entry is named after all that went into it, so a changed study cannot find a stale one.
-        setup = self.journal and fingerprint(
-            [version("eft-fe-plugin"), solver.identity, solver.model, modes, probes]
+        setup = (
+            fingerprint([version("eft-fe-plugin"), solver.model, modes])
+            if self.journal or self.shared
+            else ""
         )
         self.progress(0, count)
-        with self._engine(solver, modes, probes) as (solve, workers):
-            work = partial(self._journalled, solve, setup) if setup else solve
-            with streamed(work, solver.chunks(scenarios, probes), workers) as chunks:
-                yield self._reported(chunks, count)
+        with self._engine(solver) as (solve, workers):
+            chunks = (
+                group._replace(scenarios=chunk)
+                for group in groups
+                for chunk in group.solver.chunks(group.scenarios, group.probes_for(probes))
+            )
+            with streamed(partial(self._solved, solve, setup, modes, probes), chunks, workers) as solved:
+                yield self._reported(solved, count)
 
     def _reported(self, chunks: Iterator[list[Modes]], count: int) -> Iterator[Modes]:
         done = 0
@@ -116,38 +148,38 @@ class Runner:
             yield from solved
 
     @contextmanager
-    def _engine(self, solver: Solver, modes: Array, probes: Probes) -> Iterator[tuple[Solve, int | None]]:
+    def _engine(self, solver: Solver) -> Iterator[tuple[Solve, int | None]]:
         if self.scheduler is None:
-            yield (lambda chunk: solver.solve_chunk(chunk, modes, probes)), solver.workers
+            yield (lambda solver, *task: solver.solve_chunk(*task)), solver.workers
             return
         from eft_fe_plugin.simulation.cluster import on_cluster
 
-        with on_cluster(self.scheduler, solver, modes, probes) as engine:
+        with on_cluster(self.scheduler, solver) as engine:
             yield engine
 
-    def _journalled(self, solve: Solve, setup: str, chunk: list[Scenario]) -> list[Modes]:
-        assert self.journal is not None
-        path = self.journal / f"{fingerprint([setup, chunk])}.npz"
-        self._used.add(path.name)
-        kept = _read_entry(path)
-        if len(kept) == len(chunk):
-            return kept
-        solved = solve(chunk)
-        known = [name for name, value in vars(solved[0]).items() if value is not None]
-        write_arrays(path, {name: np.array([getattr(found, name) for found in solved]) for name in known})
-        return solved
+    def _solved(self, solve: Solve, setup: str, modes: Array, probes: Probes, chunk: Group) -> list[Modes]:
+        """From the journal if it is there, and else into it."""
+        scenarios, path = list(chunk.scenarios), None
+        name = [setup, chunk.solver.identity, scenarios, *([probes] if chunk.nodes is None else [])]
+        folder = self.journal if chunk.nodes is None else self.shared or self.journal
+        if folder is not None:
+            path = folder / f"{fingerprint(name)}.npz"
+            self._used.add(path)
+        found, nodes = read_entry(path) if path else ([], None)
+        if len(found) != len(scenarios) or (nodes is not None and not np.isin(probes.nodes, nodes).all()):
+            wide = chunk.probes_for(probes)
+            found = solve(chunk.solver, scenarios, modes, wide)
+            nodes = None if chunk.nodes is None else wide.nodes[::3]
+            if path:
+                write_entry(path, found, nodes)
+        if nodes is None:
+            return found
+        among = replace(probes, nodes=np.searchsorted(nodes, probes.nodes))
+        return [replace(one, shapes=among.read(one.shapes.reshape(len(modes), -1, 3))) for one in found]
 
     def tidy(self, keep: bool = True) -> None:
         """Delete the journal's entries that this job did not need, or all of them."""
-        for path in self.journal.glob("*.npz") if self.journal else ():
-            if not keep or path.name not in self._used:
+        folders = {path.parent for path in self._used} | ({self.journal} if self.journal else set())
+        for path in chain.from_iterable(folder.glob("*.npz") for folder in folders):
+            if not keep or path not in self._used:
                 path.unlink()
-
-
-def _read_entry(path: Path) -> list[Modes]:
-    """Nothing if the entry is absent or damaged, as after a power cut. Its scenarios are then solved again."""
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            return [Modes(*row) for row in zip(*stored.values(), strict=True)]
-    except Exception:  # NumPy and zipfile raise a dozen kinds for damaged files
-        return []

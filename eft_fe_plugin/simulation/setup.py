@@ -24,7 +24,7 @@ class Setup:
     seed: int
 
     @classmethod
-    def of(cls, study: Definition) -> "Setup":
+    def of(cls, study: Definition) -> Setup:
         detector, measurement = study.spec.detector, study.spec.measurement
         alpha = detector.alpha if "alpha" in detector.model_fields_set else None
         return cls(

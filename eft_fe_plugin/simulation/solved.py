@@ -8,7 +8,8 @@ import numpy as np
 
 from eft_fe_plugin.simulation.mode_choice import Chosen, cluster_notes, whole_clusters
 from eft_fe_plugin.simulation.places import Places
-from eft_fe_plugin.simulation.runner import Runner
+from eft_fe_plugin.simulation.runner import Group, Runner
+from eft_fe_plugin.simulation.sharing import shared_nodes
 from eft_fe_plugin.simulation.states import States
 from eft_fe_plugin.study.definition import Definition
 from eft_fe_plugin.study.sweep import Sweep
@@ -41,7 +42,7 @@ class Solved:
     compared: tuple[States, ...] = ()
 
     @classmethod
-    def intact_only(cls, chosen: Chosen, probes: Probes) -> "Solved":
+    def intact_only(cls, chosen: Chosen, probes: Probes) -> Solved:
         """Before any scenario is solved, to try out what will be done with them."""
         states = States.of([chosen.baseline.at(chosen.solved, probes)], 1, len(chosen.modes), chosen.baseline)
         return cls(chosen, states, states[:0], np.empty((0, len(chosen.modes), 0, 3)), 0)
@@ -56,21 +57,29 @@ class Solved:
         probes: Probes,
         dtype: type = float,
         compared: Sequence[Sweep] = (),
-        rough: bool = False,
-    ) -> "Solved":
-        """The shapes at the ``probes`` are kept as ``dtype``. All but the drawn states may be solved ``rough``."""
+        for_maps: bool = False,
+    ) -> Solved:
+        """The shapes at the ``probes`` are kept as ``dtype``.
+
+        Args:
+            for_maps: solve all but the listed states only as closely as maps need, and share them with other jobs.
+        """
         listed, swept, nodes = study.listed, study.sweep or (), len(study.model.mesh.points)
         modes, shown = chosen.solved, min(len(listed), MOST_DRAWN, DRAWN_NODES // nodes)
-        with runner.solving(solver, listed[:shown], shown, modes, Probes.at(np.arange(nodes))) as solved:
+        with runner.solving([Group(solver, listed[:shown])], modes, Probes.at(np.arange(nodes))) as solved:
             whole = list(solved)
         drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
         read = (replace(found, shapes=probes.read(shapes)) for found, shapes in zip(whole, drawn))
 
+        sweeping, shared = (solver.roughly(), shared_nodes(study, chosen)) if for_maps else (solver, None)
         counts = [1 + len(listed) + len(swept), len(study.varied), *map(len, compared)]
-        others = chain(listed[shown:], swept, study.varied, *compared)
-        with runner.solving(
-            solver.roughly() if rough else solver, others, sum(counts) - 1 - shown, modes, probes
-        ) as solved:
+        groups = [
+            Group(solver, listed[shown:]),
+            Group(sweeping, swept, shared),
+            Group(sweeping, study.varied, shared),
+            *(Group(solver.roughly(), sweep) for sweep in compared),
+        ]
+        with runner.solving(groups, modes, probes) as solved:
             every = chain([chosen.baseline.at(modes, probes)], read, solved)
             states = States.of(every, sum(counts), len(chosen.modes), chosen.baseline, dtype)
         own, varied, *rest = (states[stop - count : stop] for count, stop in zip(counts, np.cumsum(counts)))
@@ -100,11 +109,11 @@ class Solved:
             for sweep, states in zip([study.sweep, *study.compared], [self.swept, *self.compared])
         ]
 
-    def at(self, probes: Array) -> "Solved":
+    def at(self, probes: Array) -> Solved:
         """At these positions among its probes."""
         return replace(self, states=self.states.at(probes), varied=self.varied.at(probes))
 
-    def of_modes(self, positions: Array) -> "Solved":
+    def of_modes(self, positions: Array) -> Solved:
         """With only these of its modes measured, in this order."""
         return replace(
             self,
@@ -115,7 +124,7 @@ class Solved:
             compared=tuple(states.of_modes(positions) for states in self.compared),
         )
 
-    def of_numbers(self, numbers: Sequence[int] | None) -> "Solved":
+    def of_numbers(self, numbers: Sequence[int] | None) -> Solved:
         """With the modes of these numbers measured, and those that repeat them; with none, as it is."""
         if not numbers:
             return self

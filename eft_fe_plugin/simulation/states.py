@@ -25,7 +25,7 @@ class States:
     @classmethod
     def of(
         cls, solved: Iterable[Modes], count: int, measured: int, baseline: Baseline, dtype: type = float
-    ) -> "States":
+    ) -> States:
         """From ``count`` states in turn, whose shapes are kept as ``dtype``."""
         for row, found in enumerate(solved):
             if not row:
@@ -71,10 +71,10 @@ class States:
     def __len__(self) -> int:
         return len(self.solved.shapes)
 
-    def __getitem__(self, rows: Array | slice) -> "States":
+    def __getitem__(self, rows: Array | slice) -> States:
         return replace(self, solved=self.solved[rows])
 
-    def of_modes(self, positions: Array) -> "States":
+    def of_modes(self, positions: Array) -> States:
         """With these of the solved modes measured, in this order."""
         solved = self.solved
         order = np.append(positions, np.setdiff1d(range(solved.frequencies.shape[1]), positions))
@@ -85,7 +85,7 @@ class States:
             Modes(frequencies, shapes, rms, mac, self.overlaps[:, order][:, :, order]), len(positions)
         )
 
-    def at(self, sensors: Array) -> "States":
+    def at(self, sensors: Array) -> States:
         return replace(
             self, solved=replace(self.solved, shapes=self.solved.shapes[..., sensors].astype(float))
         )

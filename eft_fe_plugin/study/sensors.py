@@ -7,7 +7,7 @@ import numpy as np
 from eft_fe_plugin.measured.readers import NOT_SENSORS
 from eft_fe_plugin.measured.table import key
 from eft_fe_plugin.results.records import Sensor
-from eft_fe_plugin.study.schema import MAX_SENSORS, Direction, SensorTable
+from eft_fe_plugin.study.schema import MAX_SENSORS, Direction, PlacementTable, Selection, SensorTable
 from fe_models import InputError, Model, Probes
 from fe_models.arrays import Array, unit
 from fe_models.errors import listing, within
@@ -30,6 +30,17 @@ def sensor_at(model: Model, name: str, node: int, direction: Array) -> Sensor:
 def probes_of(model: Model, sensors: Sequence[Sensor]) -> Probes:
     nodes = model.mesh.rows("node", [sensor.node for sensor in sensors])
     return Probes(nodes, np.reshape([sensor.direction for sensor in sensors], (-1, 3)))
+
+
+def allowed_nodes(model: Model, table: PlacementTable) -> Array:
+    """Sorted rows of the nodes where [placement] lets a sensor go."""
+    mesh = model.mesh
+    nodes = np.intersect1d(table.candidates.selector.nodes(mesh), model.outer_nodes)
+    if mesh.is_solid.any():  # a remote point lies in the air
+        nodes = np.intersect1d(nodes, mesh.nodes_of(model.present))
+    for region in [table.forbidden] if isinstance(table.forbidden, Selection) else table.forbidden:
+        nodes = np.setdiff1d(nodes, region.selector.nodes(mesh))
+    return nodes
 
 
 def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
@@ -68,7 +79,7 @@ def place_sensors(model: Model, tables: Sequence[SensorTable]) -> list[Sensor]:
                     raise InputError(
                         "the name is already that of a sensor or of a mode table's column; rename it"
                     )
-                sensors[key(name)] = sensor_at(model, name, node, direction)
+                sensors[key(name)] = sensor_at(model, name, int(node), direction)
     return list(sensors.values())
 
 

@@ -74,7 +74,7 @@ class Sweep:
     seed: int = 0
 
     @classmethod
-    def of(cls, model: Model, table: SweepTable, seed: int = 0) -> "Sweep":
+    def of(cls, model: Model, table: SweepTable, seed: int = 0) -> Sweep:
         with within("sweep"):
             _check_keys(table)
             places, size = _places(model, table)
@@ -86,7 +86,7 @@ class Sweep:
                 raise InputError(f"{len(sweep):,} scenarios are past the limit of {MAX_SCENARIOS:,}")
             return sweep
 
-    def compared(self, table: SweepTable, kinds: Sequence[str]) -> list["Sweep"]:
+    def compared(self, table: SweepTable, kinds: Sequence[str]) -> list[Sweep]:
         """Sweeps of those of these other kinds that the model can suffer, at the few losses that localisation needs.
 
         They share this sweep's places, unless those are too many or suit its own kind alone.

@@ -34,7 +34,7 @@ class Body:
     points: Array
 
     @classmethod
-    def of(cls, grid: Any, hidden: Array | None = None) -> "Body":
+    def of(cls, grid: Any, hidden: Array | None = None) -> Body:
         """``hidden`` (cells,) are cut away, which lays the solids behind them open."""
         facets, cells = facets_of(grid, hidden)
         pieces = [_flat(facets, cells), *_curved(facets, cells), *_beams(grid)]

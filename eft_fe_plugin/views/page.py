@@ -38,12 +38,12 @@ class Page:
     pictures: Sequence[str] = ()
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
-    charts: Sequence[tuple[str, str, "Figure"]] = ()
+    charts: Sequence[tuple[str, str, Figure]] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
 
 
 def write_report(
-    folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu", painter: "Painter | None" = None
+    folder: Path, make: Any, grid: Any = None, vtu: str = "verdicts.vtu", painter: Painter | None = None
 ) -> None:
     """Write ``report.html`` from the `Page` that ``make`` returns and, with a grid, the VTU file and its pictures."""
     if grid is None:

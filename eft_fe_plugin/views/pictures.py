@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-Painter: TypeAlias = "subprocess.Popen[bytes]"
+type Painter = subprocess.Popen[bytes]
 
 INSTALL_GL = "apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
 NO_GL = (
@@ -31,7 +31,7 @@ def can_render() -> bool:
 
 
 @contextmanager
-def started(is_needed: bool = True) -> Iterator["Painter | None"]:
+def started(is_needed: bool = True) -> Iterator[Painter | None]:
     """The process, for the length of a block. It takes a second or two to get ready, so a job starts it early."""
     if not is_needed:
         yield None
@@ -45,7 +45,7 @@ def started(is_needed: bool = True) -> Iterator["Painter | None"]:
 
 
 @contextmanager
-def rendering(vtu: Path, painter: "Painter | None" = None) -> Iterator[None]:
+def rendering(vtu: Path, painter: Painter | None = None) -> Iterator[None]:
     """Write the pictures beside the file while the block runs, in a process that has been `started` or a new one."""
     with started(painter is None) as own:
         process = painter or own

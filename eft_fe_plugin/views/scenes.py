@@ -72,7 +72,7 @@ class Scene:
     alarm: bool = False
     hidden: Array | None = None
 
-    def cut(self, hidden: Array | None) -> "Scene":
+    def cut(self, hidden: Array | None) -> Scene:
         return self if hidden is None else replace(self, hidden=hidden, caption=f"{CUT_OPEN} {self.caption}")
 
     @property

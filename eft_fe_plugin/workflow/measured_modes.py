@@ -95,7 +95,7 @@ class Match:
         study = self.study.mapped().changed(
             measurement={"modes": (self.modes + 1).tolist(), "noise_from": None}
         )
-        solved = Simulation.of(study, Runner(), locates=locates, rough=True).solved
+        solved = Simulation.of(study, Runner(), locates=locates, for_maps=True).solved
         return Simulation(study, solved.of_modes(np.searchsorted(solved.chosen.modes, self.modes)))
 
     def signatures(self) -> Observations:

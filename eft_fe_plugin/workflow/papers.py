@@ -50,7 +50,7 @@ class Case:
     positions: Array
 
     @classmethod
-    def of(cls, name: str) -> "Case":
+    def of(cls, name: str) -> Case:
         study = Study.builtin(name)
         names = ["intact", *(s.name for s in study.listed)]
         positions = np.array([s.at for s in study.sensors])

@@ -33,7 +33,7 @@ class Study(Definition):
         [53.9, 156.9, 236.1]
     """
 
-    def simulate(self, **options: Unpack[Options]) -> "Simulation":
+    def simulate(self, **options: Unpack[Options]) -> Simulation:
         """Solve every state once. The answer can be assessed many times."""
         return Simulation.of(self, Runner.of(options))
 
@@ -45,6 +45,7 @@ class Study(Definition):
         baselines: int | None = None,
         use_frequencies: bool | None = None,
         journal: str | Path | None = None,
+        shared: Path | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """Solve, measure and detect. Nothing is written, unless a ``journal`` is given.
@@ -53,12 +54,13 @@ class Study(Definition):
             snr_db, baselines, use_frequencies: in place of the study's own.
             modes: the numbers of some of the study's modes, to use only those.
             journal: a folder that keeps the solved modes, so that another run finds them.
+            shared: a folder for those of them that `place` can use too.
         """
         given = {"snr_db": snr_db, "baselines": baselines, "use_frequencies": use_frequencies}
         study = _with_keys(self, {key: value for key, value in given.items() if value is not None})
-        runner = Runner.of(options, None if journal is None else Path(journal))
+        runner = Runner.of(options, None if journal is None else Path(journal), shared)
         modes = None if modes is None else [int(number) for number in modes]
-        result = Simulation.of(study, runner, assessed=True, numbers=modes, rough=True).assess(modes)
+        result = Simulation.of(study, runner, assessed=True, numbers=modes, for_maps=True).assess(modes)
         runner.tidy()
         return result
 
@@ -78,13 +80,13 @@ class Simulation:
         assessed: bool = False,
         numbers: Sequence[int] | None = None,
         locates: bool = False,
-        rough: bool = False,
+        for_maps: bool = False,
     ) -> Self:
         """With ``assessed``, first make sure that it can be, at the modes of these ``numbers`` or at all.
 
         Args:
             locates: solve the other kinds of damage that localisation weighs, even if no scenario is listed.
-            rough: solve sweeps only as closely as maps need.
+            for_maps: see `Solved.of`.
         """
         study = study.with_damage()
         with runner.solver_of(study) as solver:
@@ -99,7 +101,7 @@ class Simulation:
             chosen = replace(chosen, notes=(*chosen.notes, *idle_sensors(study.model, study.sensors)))
             compared = study.compared if locates or study.listed else []
             return cls(
-                study, Solved.of(study, runner, solver, chosen, probes, compared=compared, rough=rough)
+                study, Solved.of(study, runner, solver, chosen, probes, compared=compared, for_maps=for_maps)
             )
 
     @property

@@ -78,7 +78,7 @@ def block(
 
 def line(start: ArrayLike, end: ArrayLike, count: int, cell: str = "line") -> Part:
     stations = np.arange(count)[:, None] + np.array([0, 1, 0.5])[: cell_named(cell)[1].nodes]
-    return cell, np.asarray(start) + stations[..., None] / count * np.subtract(end, start)
+    return cell, np.asarray(start) + stations[..., None] / count * (np.asarray(end) - np.asarray(start))
 
 
 def join(*parts: Part, **named: Sequence[Part]) -> Mesh:

@@ -41,11 +41,11 @@ class Restated:
         self.is_extension = np.arange(len(self.origin)) >= len(joined.mesh.points)
         self.model = self.like(source)
 
-    def of(self, damaged: Model) -> "Restated":
+    def of(self, damaged: Model) -> Restated:
         """For any changed copy of the source."""
         return Restated(damaged, self.joints.of(damaged))
 
-    def with_model(self, model: Model) -> "Restated":
+    def with_model(self, model: Model) -> Restated:
         """With other stiffnesses in place of ``self.model``'s."""
         other = copy(self)
         other.model = model

@@ -50,7 +50,7 @@ def _existing(folder: Path, name: str) -> Path | None:
             alike = (entry for entry in sorted(path.iterdir()) if entry.name.lower() == part.lower())
             path = path / part if (path / part).exists() else next(alike, path / part)
         return path if path.is_file() else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

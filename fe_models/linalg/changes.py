@@ -66,7 +66,7 @@ class Changes:
     is_scaling: Array
 
     @classmethod
-    def scalings(cls, parts: Iterable[tuple[Array, Block]], gains: Sequence[ArrayLike]) -> "Changes":
+    def scalings(cls, parts: Iterable[tuple[Array, Block]], gains: Sequence[ArrayLike]) -> Changes:
         """Parts of the intact stiffness, by their families, that gain the fractions ``gains`` in turn."""
         weights = _padded([np.asarray(row, float) for row in gains])
         massless = [
@@ -80,15 +80,13 @@ class Changes:
         return cls(massless, weights[..., None], np.minimum(1 + weights, 1), np.ones(len(weights), bool))
 
     @classmethod
-    def of_elements(
-        cls, system: System, patches: Sequence[ArrayLike], gains: Sequence[ArrayLike]
-    ) -> "Changes":
+    def of_elements(cls, system: System, patches: Sequence[ArrayLike], gains: Sequence[ArrayLike]) -> Changes:
         """The stiffness of each patch of elements gains its fractions in turn; a loss is a negative gain."""
         if len(patches) != len(gains):
             raise InputError(
                 f"there are {len(patches)} patches and {len(gains)} rows of gains; give one row for each"
             )
-        least = min(float(np.min(row)) for row in gains)
+        least = min(float(np.asarray(row).min()) for row in gains)
         if least <= -1:
             raise InputError(
                 f"a gain is a fraction above -1, so {least:g} cannot be one; -0.2 is a loss of 20%"
@@ -99,7 +97,7 @@ class Changes:
         return cls.scalings(((family[positions], block) for positions, block in blocks), gains)
 
     @classmethod
-    def spanning(cls, differences: Sequence[Sequence[Block]], retained: ArrayLike) -> "Changes":
+    def spanning(cls, differences: Sequence[Sequence[Block]], retained: ArrayLike) -> Changes:
         """One family, from the change of the same parts at each severity.
 
         Its terms are the fewest of those changes whose sums give all of them: one for an added mass, and about four
@@ -117,7 +115,7 @@ class Changes:
         return cls(parts, weights[None], np.asarray(retained)[None], np.zeros(1, bool))
 
     @classmethod
-    def joined(cls, several: Sequence["Changes"]) -> "Changes":
+    def joined(cls, several: Sequence[Changes]) -> Changes:
         """The families of each, one after the other."""
         starts = np.cumsum([0, *map(len, several)])
         parts = [
@@ -155,7 +153,7 @@ class Changes:
         differs = (self.weights[:, 1:] != self.weights[:, :-1]).any(-1)
         return np.column_stack([np.ones(len(self), bool), differs])
 
-    def of(self, families: Array) -> "Changes":
+    def of(self, families: Array) -> Changes:
         """Only these families (ascending), which are numbered from 0 again."""
         parts = []
         for family, term, block in self.parts:

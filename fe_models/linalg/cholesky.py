@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from fe_models.arrays import Array, Sparse
-from fe_models.linalg.fronts import Front, factor_columns
+from fe_models.linalg.fronts import Front, factor_columns, multiplications
 from fe_models.linalg.ordering import minimum_degree, nested_dissection
 
 SMALL_FRONT = 54  # fronts are merged up to this many unknowns: below it, call overhead outweighs fill
@@ -32,17 +32,10 @@ def plan(graph: Sparse, sizes: Array) -> tuple[Array, list[Front]]:
     graph = sparse.csr_array(graph - sparse.diags_array(graph.diagonal()))
     graph.eliminate_zeros()
     quick = _fronts(graph, sizes, minimum_degree(graph))
-    if multiplications(quick[1]) < HEAVY_FACTOR * len(sizes):
+    if multiplications(quick[1]).sum() < HEAVY_FACTOR * len(sizes):
         return quick
     dissected = _fronts(graph, sizes, nested_dissection(graph))
-    return dissected if multiplications(dissected[1]) < multiplications(quick[1]) else quick
-
-
-def multiplications(fronts: list[Front]) -> float:
-    """The work of the factorisation: that of each dense front, less that of the border which it leaves."""
-    widths = np.array([len(front.unknowns) for front in fronts], float)
-    borders = widths - [front.stop - front.start for front in fronts]
-    return float((widths**3 - borders**3).sum() / 3)
+    return dissected if multiplications(dissected[1]).sum() < multiplications(quick[1]).sum() else quick
 
 
 def _fronts(graph: Sparse, sizes: Array, order: Array) -> tuple[Array, list[Front]]:
@@ -157,7 +150,7 @@ class Cholesky:
                 i = self.fronts[i].parent
         return sorted(found)
 
-    def pruned(self, unknowns: Array) -> tuple["Cholesky", Array]:
+    def pruned(self, unknowns: Array) -> tuple[Cholesky, Array]:
         """The part of the factor that loads on these unknowns reach, and their positions in it. It gives the whole
         factor's response at them."""
         path, part = self.path(unknowns), Cholesky.__new__(Cholesky)

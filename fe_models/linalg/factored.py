@@ -11,10 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from fe_models.arrays import Array, Sparse
 from fe_models.errors import InputError
 from fe_models.linalg.cholesky import Cholesky, plan
-from fe_models.linalg.fronts import Front
+from fe_models.linalg.fronts import Front, storage
+from fe_models.linalg.memory import check_memory
 from fe_models.linalg.system import System
 
 SINGULAR = 2e-15  # energy, relative to the diagonal's, below which a motion meets only rounding
+VECTORS = 200  # of full length, which the search for a few modes keeps
 NUDGE = 1e-11  # of the diagonal; enough to factor a singular matrix, so that its free motion can be found
 
 
@@ -55,6 +57,8 @@ class Factored:
             added = constraints.idle * np.median(stiffness.diagonal()[constraints.idle.diagonal() > 0])
             stiffness = sparse.csr_array(stiffness + added)
         order, fronts = _elimination_order(system, stiffness)
+        entries, scratch = storage(fronts)
+        check_memory(entries + max(scratch, VECTORS * len(order)), len(order))
         self.expand, self.own = sparse.csr_array(constraints.expand[:, order]), constraints.own[order]
         self.reduce = sparse.csr_array(self.expand.T)
         stiffness, added = _permuted(stiffness, order), _permuted(sparse.csr_array(added), order)

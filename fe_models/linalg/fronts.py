@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from fe_models import progress
 from fe_models.arrays import Array, Sparse
 from fe_models.threads import cores
 
@@ -20,6 +21,7 @@ from fe_models.threads import cores
 # of cores, and so is the result.
 LARGE, PANEL = 700, 256
 FEW_RUNS = 12  # up to this many, an update is added block by block, which is quicker than by lists of rows
+OVERHEAD = 5e6  # multiplications that take as long as the handling of one front
 Map = Callable[..., Iterable[None]]
 
 
@@ -32,6 +34,19 @@ class Front(NamedTuple):
     parent: int
 
 
+def multiplications(fronts: list[Front]) -> Array:
+    """(fronts,) the work of the factorisation: that of each dense front, less that of the border which it leaves."""
+    widths = np.array([len(front.unknowns) for front in fronts], float)
+    borders = widths - [front.stop - front.start for front in fronts]
+    return np.asarray((widths**3 - borders**3) / 3)
+
+
+def storage(fronts: list[Front]) -> tuple[int, int]:
+    """How many numbers the factor holds, and how many more are needed while it is made."""
+    entries = sum(len(front.unknowns) * (front.stop - front.start) for front in fronts)
+    return entries, _stacked(fronts)[1] + max(len(front.unknowns) for front in fronts) ** 2
+
+
 def factor_columns(matrix: Sparse, fronts: list[Front]) -> list[Array]:
     """For each front, [inv(L11); -L21 inv(L11)]. Children must come just before their parent.
 
@@ -42,8 +57,9 @@ def factor_columns(matrix: Sparse, fronts: list[Front]) -> list[Array]:
     rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
     position, columns = np.empty(matrix.shape[0], int), []
     updates: list[list[tuple[Array, Array]]] = [[] for _ in fronts]
-    with ThreadPoolExecutor(cores()) as pool:
-        for (start, stop, index, parent), place, children in zip(fronts, places, updates):
+    efforts = (multiplications(fronts) + OVERHEAD).tolist()
+    with ThreadPoolExecutor(cores()) as pool, progress.step("factoring", sum(efforts)) as advance:
+        for (start, stop, index, parent), place, children, effort in zip(fronts, places, updates, efforts):
             own, width = stop - start, len(index)
             each: Map = pool.map if width > LARGE else map
             position[index] = np.arange(width)
@@ -61,6 +77,7 @@ def factor_columns(matrix: Sparse, fronts: list[Front]) -> list[Array]:
             columns.append(_eliminate(dense, update, each))
             if parent >= 0:
                 updates[parent].append((index[own:], update))
+            advance(effort)
     return columns
 
 

@@ -64,7 +64,7 @@ class Lanczos:
         space, inverses, coordinates, residuals = self._converged(count, count, size - 1)
         return inverses, space.basis[self.rigid : self.rigid + len(coordinates)].T @ coordinates, residuals
 
-    def _converged(self, count: int, wanted: int, beyond: int) -> tuple["Lanczos", Array, Array, Array]:
+    def _converged(self, count: int, wanted: int, beyond: int) -> tuple[Lanczos, Array, Array, Array]:
         """The first space of more than ``beyond`` vectors with those modes, its Ritz pairs and their residuals."""
         tolerance = np.where(np.arange(count) < wanted, CONVERGED, ROUGHLY)
         for size, coupling in self._each_step():

@@ -20,7 +20,7 @@ class Block(NamedTuple):
     stiffness: Array
     mass: Array
 
-    def parts(self, index: Array) -> "Block":
+    def parts(self, index: Array) -> Block:
         return Block(self.equations[index], self.stiffness[index], self.mass[index])
 
 
@@ -43,7 +43,7 @@ class Constraints:
     idle: Sparse | None = None
 
     @classmethod
-    def holding(cls, size: int, held: ArrayLike) -> "Constraints":
+    def holding(cls, size: int, held: ArrayLike) -> Constraints:
         """Of ``size`` equations, those in ``held`` do not move."""
         own = np.setdiff1d(np.arange(size), held)
         return cls(sparse.eye_array(size, format="csc")[:, own], own)
@@ -96,7 +96,7 @@ class System:
         elements: Block | None = None,
         held: ArrayLike = (),
         rigid: ArrayLike | None = None,
-    ) -> "System":
+    ) -> System:
         """From bare matrices, with one equation to a node.
 
         Args:

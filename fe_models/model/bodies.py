@@ -30,7 +30,7 @@ class Bodies(NamedTuple):
     moduli: Array
 
     @classmethod
-    def of(cls, model: Model, rows: Array) -> "Bodies":
+    def of(cls, model: Model, rows: Array) -> Bodies:
         centres, spans, moduli = np.zeros((len(rows), 3)), np.zeros((len(rows), 2, 3)), np.zeros(len(rows))
         for index in np.unique(model.section_index[rows]).tolist():
             section, alike = model.sections[index], model.section_index[rows] == index
@@ -51,7 +51,7 @@ class Bodies(NamedTuple):
                 )
         return cls(centres, spans, moduli)
 
-    def where(self, index: Array) -> "Bodies":
+    def where(self, index: Array) -> Bodies:
         return Bodies(*(column[index] for column in self))
 
     @property

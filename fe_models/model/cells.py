@@ -22,7 +22,7 @@ class CellType(NamedTuple):
     edges: tuple[tuple[int, int], ...]
     faces: tuple[tuple[int, ...], ...] = ()
 
-    def of_second_order(self) -> "CellType":
+    def of_second_order(self) -> CellType:
         nodes = self.corners + len(self.edges)
         return self._replace(name=f"{self.name}{nodes}", nodes=nodes)
 

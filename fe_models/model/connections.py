@@ -53,7 +53,7 @@ class Spring:
     arms: bool = True
     at: Array | None = field(default=None, kw_only=True)
 
-    def acts_as(self, other: "Spring") -> bool:
+    def acts_as(self, other: Spring) -> bool:
         """Whether the two differ in their stiffnesses at most."""
         is_alike = (self.nodes, self.arms) == (other.nodes, other.arms) and self.at is other.at
         return is_alike and np.array_equal(self.axes, other.axes)

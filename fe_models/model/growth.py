@@ -56,7 +56,7 @@ class GrowingDelamination:
 
     def apply(self, model: Model) -> Model:
         rows = self.elements.elements(model.mesh, model.present)
-        plies = min(len(model.sections[index].plies) for index in np.unique(model.section_index[rows]))  # type: ignore[union-attr]
+        plies = min(len(model.sections[index].plies) for index in np.unique(model.section_index[rows]))
         split = rows[_from_the_middle(model.mesh.centroids[rows])[: max(1, int(self.fraction * len(rows)))]]
         return Delamination(_only(model, split), self.interface or plies // 2).apply(model)
 

@@ -86,7 +86,7 @@ class Joints:
             self._mesh = replace(grown, cells=np.where(is_shell, moved[grown.cells], grown.cells))
         self.model = self.added_to(model)
 
-    def of(self, damaged: Model) -> "Joints":
+    def of(self, damaged: Model) -> Joints:
         """The joints of a changed copy of the model, which may have lost or gained some."""
         return Joints(damaged, self.first_id, self.radii)
 

@@ -13,7 +13,8 @@ from fe_models.model.materials import Material
 
 def strain_rotation(angles: ArrayLike) -> Array:
     """(..., 8, 8): membrane strains, curvatures and transverse shears in axes turned by ``angles`` (rad)."""
-    c, s = np.cos(angles), np.sin(angles)
+    radians = np.asarray(angles)
+    c, s = np.cos(radians), np.sin(radians)
     plane = np.array([[c * c, s * s, c * s], [s * s, c * c, -c * s], [-2 * c * s, 2 * c * s, c * c - s * s]])
     turn = np.zeros((8, 8, *np.shape(c)))
     turn[:3, :3] = turn[3:6, 3:6] = plane
@@ -58,7 +59,7 @@ class ShellSection:
     added_mass: float = 0.0
 
     @classmethod
-    def uniform(cls, material: Material, thickness: float, offset: float = 0.0) -> "ShellSection":
+    def uniform(cls, material: Material, thickness: float, offset: float = 0.0) -> ShellSection:
         return cls((Ply(material, thickness),), offset)
 
     @property
@@ -137,18 +138,18 @@ class ShellSection:
         matrix[:6, :6], matrix[6:, 6:] = self.abd, self.transverse_shear
         return matrix
 
-    def mirrors(self, other: "ShellSection") -> bool:
+    def mirrors(self, other: ShellSection) -> bool:
         """Whether this section, on an element whose normal is flipped, is meant to continue ``other``."""
         if self.offset or other.offset:
             return self.offset * other.offset < 0
         return tuple(replace(ply, angle=-ply.angle) for ply in self.plies[::-1]) == other.plies
 
-    def with_thickness(self, thickness: float) -> "ShellSection":
+    def with_thickness(self, thickness: float) -> ShellSection:
         """The plies and the offset in proportion."""
         ratio = thickness / self.thickness
         return replace(self.thinned(1 - ratio), offset=self.offset * ratio)
 
-    def thinned(self, loss: float) -> "ShellSection":
+    def thinned(self, loss: float) -> ShellSection:
         """Every ply thinner by the fraction ``loss``, about the same mid-surface."""
         plies = tuple(replace(ply, thickness=ply.thickness * (1 - loss)) for ply in self.plies)
         if self.shear is None:

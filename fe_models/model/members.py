@@ -51,4 +51,4 @@ def member_ends(mesh: Mesh, rows: Array) -> Array:
             continue
         outer = [int(mesh.cells[a, 0] in mesh.cells[b, :2]) for a, b in (run[:2], run[:-3:-1])]
         ends[run[0], outer[0]], ends[run[-1], outer[1]] = outer[0], 1 - outer[0]
-    return ends[rows]
+    return np.asarray(ends[rows])

@@ -28,7 +28,7 @@ class Neighbours(NamedTuple):
     clash: Array
     smooth: Array
 
-    def where(self, mask: Array) -> "Neighbours":
+    def where(self, mask: Array) -> Neighbours:
         return Neighbours(*(column[mask] for column in self))
 
 
@@ -69,7 +69,7 @@ class Mesh:
             raise InputError(f"{self.name_elements(bad)}: a node is not in the mesh")
 
     @classmethod
-    def from_cells(cls, points: ArrayLike, blocks: Sequence[tuple[str, ArrayLike]], **more: Any) -> "Mesh":
+    def from_cells(cls, points: ArrayLike, blocks: Sequence[tuple[str, ArrayLike]], **more: Any) -> Mesh:
         """A mesh from points and blocks such as ``("quad", rows)``, numbered from 1 unless ids are given."""
         xyz = np.asarray(points, float)
         types = [cell_named(name) for name, _ in blocks]
@@ -175,7 +175,7 @@ class Mesh:
     def edge_labels(self) -> Array:
         """One label per row of ``edges``, shared by sides that join the same two nodes."""
         ends = np.sort(self.edges[:, 1:])
-        return np.unique(ends[:, 0] * len(self.points) + ends[:, 1], return_inverse=True)[1]
+        return np.asarray(np.unique(ends[:, 0] * len(self.points) + ends[:, 1], return_inverse=True)[1])
 
     @cached_property
     def _id_order(self) -> dict[str, Array]:
@@ -230,7 +230,7 @@ class Mesh:
         order = np.argsort(self.edge_labels, kind="stable")
         labels, (owner, start, _) = self.edge_labels[order], self.edges[order].T
         sharing, normals = np.bincount(labels)[labels], unit(self.vectors)[owner]
-        steps = range(1, max(sharing.max(initial=0), 2))
+        steps = range(1, int(sharing.max(initial=2)))
         behind = [np.flatnonzero(labels[step:] == labels[:-step]) for step in steps]
         first = np.concatenate(behind)
         second = np.concatenate([at + step for step, at in zip(steps, behind)])

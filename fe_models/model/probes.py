@@ -23,7 +23,7 @@ class Probes:
     coefficients: Array
 
     @classmethod
-    def at(cls, nodes: Array) -> "Probes":
+    def at(cls, nodes: Array) -> Probes:
         """All three translations of each node."""
         return cls(np.repeat(nodes, 3), np.tile(np.eye(3), (len(nodes), 1)))
 

@@ -28,7 +28,7 @@ class Feet(NamedTuple):
     functions: Array
     geometry: Array
 
-    def where(self, index: Array) -> "Feet":
+    def where(self, index: Array) -> Feet:
         return Feet(*(column[index] for column in self))
 
     @property

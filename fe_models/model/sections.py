@@ -87,7 +87,7 @@ class Profile:
         """Its width and its height together."""
         return float(np.ptp(np.vstack(self.outlines), axis=0).sum())
 
-    def thinned(self, loss: float, along: str = "z") -> "Profile":
+    def thinned(self, loss: float, along: str = "z") -> Profile:
         """Walls thinner by the fraction ``loss``; a solid rectangle loses it ``along`` y or z."""
         if self.shape == "general":
             raise InputError(
@@ -213,4 +213,4 @@ class BeamSection:
         shape = self.profile
         matrix = np.diag([shape.area] * 3 + [(shape.iy + shape.iz) * self.polar_inertia, shape.iy, shape.iz])
         matrix[4, 5] = matrix[5, 4] = -shape.iyz
-        return self.material.density * matrix + np.diag([self.added_mass] * 3 + [0] * 3)
+        return np.asarray(self.material.density * matrix + np.diag([self.added_mass] * 3 + [0] * 3))

@@ -11,7 +11,7 @@ from fe_models.model.cells import CELL_TYPES, QUAD, SECOND_ORDER, TRIANGLE
 from fe_models.model.mesh import SMOOTH, Mesh
 
 MOST_NODES = 8  # of a face
-_SKINS: "WeakKeyDictionary[Mesh, Skin]" = WeakKeyDictionary()
+_SKINS: WeakKeyDictionary[Mesh, Skin] = WeakKeyDictionary()
 
 
 class Faces(NamedTuple):
@@ -29,7 +29,7 @@ class Faces(NamedTuple):
     numbers: Array
     behind: Array
 
-    def where(self, mask: Array) -> "Faces":
+    def where(self, mask: Array) -> Faces:
         return Faces(*(column[mask] for column in self))
 
 
@@ -71,14 +71,14 @@ class Skin:
     in_row: Array
 
     @classmethod
-    def of(cls, mesh: Mesh) -> "Skin":
+    def of(cls, mesh: Mesh) -> Skin:
         """It is found once for each mesh, which all the damaged copies of a model share."""
         if mesh not in _SKINS:
             _SKINS[mesh] = cls._found(mesh)
         return _SKINS[mesh]
 
     @classmethod
-    def _found(cls, mesh: Mesh) -> "Skin":
+    def _found(cls, mesh: Mesh) -> Skin:
         faces, others = faces_of(mesh), np.flatnonzero(~mesh.is_solid)
         outer, inner = faces.where(faces.behind < 0), faces.where(faces.behind >= 0)
         joined = np.zeros((len(mesh.cells), 3), bool)

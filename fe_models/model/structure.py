@@ -88,7 +88,7 @@ class Model:
     holds_idle: bool = field(default=False, kw_only=True)
 
     @classmethod
-    def on(cls, mesh: Mesh) -> "Model":
+    def on(cls, mesh: Mesh) -> Model:
         """A model with nothing assigned yet."""
         count = len(mesh.cells)
         blank = np.full(count, -1), np.zeros((count, 3)), np.zeros((count, 2, 6), bool)
@@ -234,14 +234,14 @@ class Model:
             [not row if given is None else given for given, row in zip(asked, self.skin.in_row[elements])]
         )
 
-    def assigned(self, rows: Array, **values: Any) -> "Model":
+    def assigned(self, rows: Array, **values: Any) -> Model:
         """A copy with the given per-element or per-node arrays changed at ``rows``."""
         arrays = {name: getattr(self, name).copy() for name in values}
         for name, value in values.items():
             arrays[name][rows] = value
         return replace(self, **arrays)
 
-    def with_nodes(self, points: ArrayLike, first_id: int | None = None) -> "Model":
+    def with_nodes(self, points: ArrayLike, first_id: int | None = None) -> Model:
         """With more nodes (n, 3), in the next rows. They are numbered from ``first_id``, or after the last."""
         added, mesh = np.reshape(points, (-1, 3)), self.mesh
         if not len(added):
@@ -250,11 +250,11 @@ class Model:
         mesh = replace(mesh, points=np.vstack([mesh.points, added]), node_ids=np.append(mesh.node_ids, ids))
         return replace(self, mesh=mesh, fixed=np.pad(self.fixed, ((0, len(added)), (0, 0))))
 
-    def with_section(self, rows: Array, section: Section, **values: Any) -> "Model":
+    def with_section(self, rows: Array, section: Section, **values: Any) -> Model:
         grown = replace(self, sections=(*self.sections, section))
         return grown.assigned(rows, section_index=len(self.sections), **values)
 
-    def with_shells(self, elements: Selector, section: ShellSection, axis: ArrayLike = (1, 0, 0)) -> "Model":
+    def with_shells(self, elements: Selector, section: ShellSection, axis: ArrayLike = (1, 0, 0)) -> Model:
         """Give surface elements a section. Ply angles count from ``axis``, projected on each element."""
         rows = elements.elements(self.mesh, self.mesh.is_surface, "surface element")
         across = np.linalg.norm(np.cross(unit(self.mesh.vectors[rows]), unit(axis)), axis=-1)
@@ -265,7 +265,7 @@ class Model:
             rows, axes=unit(axis)
         )
 
-    def _with_placed(self, rows: Array, section: ShellSection | BeamSection, across: Array) -> "Model":
+    def _with_placed(self, rows: Array, section: ShellSection | BeamSection, across: Array) -> Model:
         """With the deck's `ElementData` added. ``across`` (rows, 1 or 2, 3) are the directions of the offset."""
         data = self.source.element_data if self.source else None
         if data is None:
@@ -282,7 +282,7 @@ class Model:
             rows, section_index=len(self.sections) + which
         )
 
-    def with_thickness(self, rows: Array, thickness: Array) -> "Model":
+    def with_thickness(self, rows: Array, thickness: Array) -> Model:
         """Give each of these shells its own ``thickness`` (rows,), with its plies and its offset in proportion."""
         rounded = (float(f"{value:.{THICKNESS_DIGITS}g}") for value in thickness)
         wanted = list(zip(self.section_index[rows].tolist(), rounded))
@@ -293,7 +293,7 @@ class Model:
         grown = replace(self, sections=(*self.sections, *sections))
         return grown.assigned(rows, section_index=[positions[key] for key in wanted])
 
-    def with_solids(self, elements: Selector, section: SolidSection, axis: ArrayLike = (1, 0, 0)) -> "Model":
+    def with_solids(self, elements: Selector, section: SolidSection, axis: ArrayLike = (1, 0, 0)) -> Model:
         """Give solid elements a section, with the material's axis 1 along ``axis``.
 
         Elements keep the integration that their deck chose, unless the section states one.
@@ -319,7 +319,7 @@ class Model:
         towards: ArrayLike | None = None,
         along: ArrayLike | None = None,
         release: tuple[Sequence[str], Sequence[str]] = ((), ()),
-    ) -> "Model":
+    ) -> Model:
         """Give line elements a section.
 
         Args:
@@ -362,11 +362,11 @@ class Model:
                 releases[..., dof_numbers(names)] |= (ends == end)[..., None]
         return self._with_placed(rows, section, frames[:, 1:]).assigned(rows, axes=hints, releases=releases)
 
-    def with_support(self, nodes: Selector, fix: Sequence[str] = DOFS) -> "Model":
+    def with_support(self, nodes: Selector, fix: Sequence[str] = DOFS) -> Model:
         rows = nodes.nodes(self.mesh)
         return self.assigned(rows, fixed=self.fixed[rows] | np.isin(range(6), dof_numbers(fix)))
 
-    def with_mass(self, nodes: Selector, mass: float, inertia: ArrayLike = (0, 0, 0)) -> "Model":
+    def with_mass(self, nodes: Selector, mass: float, inertia: ArrayLike = (0, 0, 0)) -> Model:
         """Put ``mass`` on each node, with ``inertia`` as three moments or a (3, 3) tensor in global axes."""
         tensor = np.asarray(inertia, float)
         tensor = np.diag(tensor) if tensor.ndim == 1 else tensor
@@ -382,7 +382,7 @@ class Model:
         stiffness: Mapping[str, float],
         to: Selector | None = None,
         axes: ArrayLike | None = None,
-    ) -> "Model":
+    ) -> Model:
         """A spring from each node to the ground, or to the nearest other node of ``to``.
 
         Args:
@@ -418,7 +418,7 @@ class Model:
         reference: Selector | None = None,
         dofs: Sequence[str] = DOFS,
         axis: ArrayLike | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Join nodes: ``kind`` is "rigid", "distributing", "coupled", or "revolute" about an ``axis``."""
         if (kind == "revolute") != (axis is not None) or (kind == "revolute" and len(dofs) < len(DOFS)):
             raise InputError(
@@ -451,7 +451,7 @@ class Model:
             )
         return replace(self, links=(*self.links, link))
 
-    def with_equation(self, name: str, terms: Sequence[tuple[Selector, str, float]]) -> "Model":
+    def with_equation(self, name: str, terms: Sequence[tuple[Selector, str, float]]) -> Model:
         """Hold the sum of ``coefficient * motion`` over the (node, dof, coefficient) terms at zero."""
         equation: dict[int, float] = {}
         for node, dof, coefficient in terms:
@@ -467,11 +467,11 @@ class Model:
             )
         return int(rows[0])
 
-    def remains_in(self, damaged: "Model") -> "Model":
+    def remains_in(self, damaged: Model) -> Model:
         """This model without the elements that ``damaged`` has lost, so that the rest keep their weights."""
         return replace(self, section_index=np.where(damaged.present, self.section_index, -1))
 
-    def changed_elements(self, other: "Model") -> Array:
+    def changed_elements(self, other: Model) -> Array:
         """Rows of the elements that differ in ``other``, a damaged copy of this model."""
         differs = (other.section_index != self.section_index) | (other.mass_factor != self.mass_factor)
         differs |= other.stiffness_factor != self.stiffness_factor

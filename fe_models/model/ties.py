@@ -61,7 +61,7 @@ class Tie:
         compliance, layer = np.where(is_tied, self.compliance, 1), np.where(is_tied, self.layer, 1)
         return np.asarray(is_tied * retained / (compliance * retained + layer * (1 - retained)))
 
-    def without_rotations(self) -> "Tie":
+    def without_rotations(self) -> Tie:
         return replace(self, compliance=np.where(np.arange(6) < 3, self.compliance, np.inf))
 
     def springs(self, among: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:

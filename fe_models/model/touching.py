@@ -80,7 +80,7 @@ class Touch:
         inward = mesh.centroids[self.owners[positions]] - mesh.points[self.nodes[positions]]
         return np.asarray(1e-4 * np.maximum(-(inward * skin.outward[facets]).sum(1), 0))
 
-    def where(self, mask: Array) -> "Touch":
+    def where(self, mask: Array) -> Touch:
         part = copy(self)
         part._keep(mask)
         part.feet = self.feet.where(mask)

@@ -77,7 +77,7 @@ class Basis:
         return float(self.values[-1])
 
     @cached_property
-    def residual(self) -> "ResidualFlexibility":
+    def residual(self) -> ResidualFlexibility:
         return ResidualFlexibility(self)
 
     def without_modes(self, motions: Array) -> Array:

@@ -22,7 +22,7 @@ class Motions(NamedTuple):
     modal: Array
     forces: Array
 
-    def mixed(self, shares: Array) -> "Motions":
+    def mixed(self, shares: Array) -> Motions:
         """Other cases, which hold ``shares`` (cases, others) of these."""
         return Motions(self.modal @ shares, self.forces @ shares)
 

@@ -30,7 +30,7 @@ class Vectors(NamedTuple):
     def motions(self) -> Motions:
         return Motions(self.modal, self.forces)
 
-    def mixed(self, shares: Array) -> "Vectors":
+    def mixed(self, shares: Array) -> Vectors:
         """Other motions, which hold ``shares`` (n, others) of these."""
         return Vectors(*(array @ shares for array in self))
 
@@ -52,7 +52,7 @@ class Pairs(NamedTuple):
         """(n, cases) the vectors."""
         return self.vectors.reshape(-1, self.vectors.shape[-1]).T
 
-    def padded(self, size: int) -> "Pairs":
+    def padded(self, size: int) -> Pairs:
         """In a space that has grown to this size."""
         return self._replace(
             vectors=np.pad(self.vectors, ((0, 0), (0, 0), (0, size - self.vectors.shape[-1])))

@@ -25,6 +25,7 @@ from fe_models.reanalysis.woodbury import Woodbury
 from fe_models.threads import one_blas_thread
 
 ROUGH = 10.0  # times the tolerance on the change of shape, which then is about 1%
+KEPT_TABLES = 2  # threads work on two groups of scenarios at once, where one ends and the next begins
 FEW_ELEMENTS = 8  # fewer single elements do not repay the selected inverse
 FARTHEST_PARTNER = 8  # no partner of a mode is sought beyond about this many times its number
 DAVIDSON_BATCH = 500_000  # nodes times modes times families that advance together
@@ -50,7 +51,7 @@ class Reanalysis:
         with one_blas_thread():
             self._lanczos = Lanczos(factored)
         self._lowest: dict[int, Eigenpairs] = {}
-        self._latest: _Tables | None = None
+        self._latest: dict[tuple[bytes, ...], _Tables] = {}
         self._surroundings: tuple[bytes, Surroundings] | None = None
 
     def lowest(self, count: int) -> Eigenpairs:
@@ -150,7 +151,7 @@ class Reanalysis:
             hertz(values[chosen]), (reader @ shapes).T, rms, subspace_mac(overlaps, frequencies), overlaps
         )
 
-    def _by_woodbury(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
+    def _by_woodbury(self, tables: _Tables, changes: Changes, pending: Array, slack: float) -> Attempts:
         """Single elements of a large system, if there are enough of them."""
         geometry, single = self.system.geometry, pending[changes.scales_one_part[pending]]
         knows_elements = geometry.neighbours is not None and geometry.rigid_fields is not None
@@ -166,7 +167,7 @@ class Reanalysis:
                 found = woodbury.reanalyse(block.parts(suits), changes.weights[family[suits], :, 0], slack)
                 yield from _converged(woodbury.basis, family[suits], found)
 
-    def _locally(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
+    def _locally(self, tables: _Tables, changes: Changes, pending: Array, slack: float) -> Attempts:
         """Any patch, one at a time."""
         for one in pending[:, None]:
             with self._lock:
@@ -178,7 +179,7 @@ class Reanalysis:
             with suppress(Unsuitable, np.linalg.LinAlgError):
                 yield int(one[0]), local.reanalyse(surroundings, readout, changes.of(one), slack)
 
-    def _by_davidson(self, tables: "_Tables", changes: Changes, pending: Array, slack: float) -> Attempts:
+    def _by_davidson(self, tables: _Tables, changes: Changes, pending: Array, slack: float) -> Attempts:
         """On the whole structure, in batches."""
         step = max(1, DAVIDSON_BATCH // (len(self.system.equations) * len(tables.modes)))
         for start in range(0, len(pending), step):
@@ -187,13 +188,13 @@ class Reanalysis:
             with suppress(np.linalg.LinAlgError):  # too near a mechanism; the full solve will say
                 yield from _converged(basis, some, davidson.reanalyse(basis, changes.of(some), slack))
 
-    def _tables(self, modes: Array, reader: Sparse) -> "_Tables":
+    def _tables(self, modes: Array, reader: Sparse) -> _Tables:
         """Only the latest are kept. A thread that still works with earlier ones holds them by itself."""
         key = tuple(array.tobytes() for array in (modes, reader.indptr, reader.indices, reader.data))
         with self._lock:
-            if self._latest is None or self._latest.key != key:
-                self._latest = _Tables(key, self._lanczos, modes, reader)
-            return self._latest
+            tables = self._latest.pop(key, None) or _Tables(self._lanczos, modes, reader)
+            self._latest = dict([*self._latest.items(), (key, tables)][-KEPT_TABLES:])
+            return tables
 
     def _count(self, method: str, severities: int) -> None:
         with self._lock:
@@ -204,7 +205,6 @@ class Reanalysis:
 class _Tables:
     """What all changes share that are read at the same modes and probes. Each is made on first use."""
 
-    key: tuple[bytes, ...]
     lanczos: Lanczos
     modes: Array
     reader: Sparse

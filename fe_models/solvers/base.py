@@ -35,7 +35,7 @@ class Solver(ABC):
         """Plain data that, with the model, settles this solver's answers."""
         return type(self).__name__
 
-    def roughly(self) -> "Solver":
+    def roughly(self) -> Solver:
         """One that shares this solver's work, and for which about 1% of the change of shape is accurate enough."""
         return self
 

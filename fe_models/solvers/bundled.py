@@ -53,7 +53,7 @@ class BuiltinSolver(Solver):
     def identity(self) -> object:
         return super().identity, self.rough
 
-    def roughly(self) -> "BuiltinSolver":
+    def roughly(self) -> BuiltinSolver:
         self._factored()
         other = copy(self)
         other.rough = True

@@ -75,7 +75,7 @@ def commands(text: str, file: str = "") -> Iterator[Command]:
                     at = next(i for i in range(at, len(lines)) if not VALUES.match(lines[i]))
                 elif name[:4] in FORMATTED:
                     at = next(i for i in range(at, len(lines)) if not lines[i].rstrip().endswith("&")) + 1
-            except (IndexError, ValueError, StopIteration):
+            except IndexError, ValueError, StopIteration:
                 raise InputError(
                     f"{place}: the {name[:20]} is damaged or cut short; write the archive again"
                 ) from None

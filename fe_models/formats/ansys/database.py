@@ -155,7 +155,7 @@ class Database(Definitions, Restraints):
             if doubt or (self._is_settled and command.name == "*GET" and command.fields[3] != "INT"):
                 raise Unfollowed
             self._handle(command)
-        except (Unfollowed, ValueError, LookupError, TypeError, ArithmeticError):
+        except Unfollowed, ValueError, LookupError, TypeError, ArithmeticError:
             self._skipped_any |= bool(doubt) or self._only_looks
             if command.name == "CMBL" and not doubt:
                 raise _unreadable(command) from None
@@ -198,7 +198,7 @@ class Database(Definitions, Restraints):
                 raise InputError(f"{command.place}: {fault}; {EXPORT}") from None
             reason = f", which depends on {cause}" if str(cause) else ""
             self.unfollowed.append(f"{command.word} at {command.place}{reason}")
-        except (ValueError, LookupError, OverflowError, StopIteration):
+        except ValueError, LookupError, OverflowError, StopIteration:
             raise _unreadable(command) from None
 
     def _note_solve(self) -> None:
@@ -230,7 +230,7 @@ class Database(Definitions, Restraints):
         """A field that may be a word, a number or a parameter."""
         try:
             return f"{self.number(field):g}" if field else ""
-        except (Unfollowed, ValueError, ArithmeticError):
+        except Unfollowed, ValueError, ArithmeticError:
             word = self.parameters.get(field)
             return word if isinstance(word, str) else field
 

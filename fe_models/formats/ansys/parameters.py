@@ -70,7 +70,7 @@ def _parsed(text: str) -> ast.expr:
     try:
         plain = NUMBER.sub(lambda number: repr(float(number[0].replace("D", "E"))), text)
         return ast.parse(plain if len(text) <= LONGEST and "#" not in text else "", mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise Unfollowed(f"{text[:40]!r}, which is no number") from None
 
 
@@ -95,7 +95,7 @@ class Parameters:
         except ValueError:
             try:
                 value = float(self._evaluated(_parsed(text)))
-            except (ArithmeticError, TypeError, ValueError, RecursionError):
+            except ArithmeticError, TypeError, ValueError, RecursionError:
                 raise Unfollowed(f"{text[:40]!r}, which has no value") from None
         if not math.isfinite(value):
             raise Unfollowed(f"{text[:40]!r}, which is no finite number")

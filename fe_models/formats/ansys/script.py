@@ -40,7 +40,7 @@ class Block(NamedTuple):
     """A loop, a macro or an *IF: each of its ``heads`` has a body."""
 
     heads: list[Command]
-    bodies: list[list["Command | Block"]]
+    bodies: list[list[Command | Block]]
 
 
 Steps = Generator[Step, None, str]  # returns the jump that ended it, if any
@@ -131,7 +131,7 @@ class Script:
         try:
             first, last, step = self.parameters.numbers(head.fields[1:4])
             count = math.floor((last - first) / (step or 1) + EQUAL) + 1
-        except (Unfollowed, OverflowError):
+        except Unfollowed, OverflowError:
             count = MOST_REPEATS
         if doubt or head.name == "*DOW" or self._repeats + count * (1 + len(body)) > MOST_REPEATS:
             self.parameters.forget(head.fields[0])

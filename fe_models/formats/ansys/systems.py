@@ -14,7 +14,7 @@ CARTESIAN, CYLINDRICAL = coordinates.CARTESIAN, coordinates.CYLINDRICAL  # MAPDL
 
 def axes_of(angles: ArrayLike) -> Array:
     """(..., 3, 3) local axes as rows, from turns in degrees about z, the new x and the new y."""
-    radians = np.radians(angles)
+    radians: Array = np.radians(np.asarray(angles))
     axes = np.broadcast_to(np.eye(3), (*radians.shape[:-1], 3, 3)).copy()
     for (first, second), angle in zip(((0, 1), (1, 2), (2, 0)), np.moveaxis(radians, -1, 0)):
         cosine, sine = np.cos(angle)[..., None], np.sin(angle)[..., None]

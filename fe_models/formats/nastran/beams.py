@@ -83,8 +83,8 @@ def _along(stations: list[float], values: Array) -> Array:
 
 
 def _mean(stations: list[float], values: Array) -> list[float]:
-    mean: list[float] = (np.trapezoid(values, stations, axis=0) if len(stations) > 1 else values[0]).tolist()
-    return mean
+    means = np.trapezoid(values, stations, axis=0) if len(stations) > 1 else values[0]
+    return [float(mean) for mean in np.asarray(means)]
 
 
 def _beam(card: Card) -> tuple[Profile, float]:

@@ -168,7 +168,7 @@ def localisation_cases(study, kind, trials, model_error=0.0, seed=0):
     modes, probes, count = simulation.solved.chosen.solved, probes_of(study.model, study.sensors), 0
     for _ in range(trials):
         built = with_model_error(study.model, rng, model_error)
-        solver = BuiltinSolver(built, rough=True)
+        solver = BuiltinSolver(built, accuracy=0.01)
         baseline, damages = (
             solver.baseline(modes.max() + 1),
             [random_damage(built, kind, rng) for _ in range(10)],

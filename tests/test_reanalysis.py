@@ -223,8 +223,8 @@ def test_every_kind_of_damage_is_reanalysed():
     assert_as_in_full(solver, [*scenarios, Scenario("all at once, which may be solved in full", kinds)])
 
 
-def test_a_rough_solve_is_within_a_few_percent():
-    solver, probes = BuiltinSolver(shaped("curved", 30, 20), rough=True), Probes.at(np.arange(651))
+def test_a_solve_for_maps_is_within_one_percent():
+    solver, probes = BuiltinSolver(shaped("curved", 30, 20), accuracy=0.01), Probes.at(np.arange(651))
     intact = solver.baseline(6).at(MODES, probes)
     scenarios = [
         Scenario("", [StiffnessLoss(Selector(near=(0.3, 0.1, 0.5), radius=0.08), loss)])
@@ -233,7 +233,7 @@ def test_a_rough_solve_is_within_a_few_percent():
     for scenario, fast in zip(scenarios, list(solver.solve(scenarios, MODES, probes))):
         full = solver.solve_in_full(scenario, MODES, probes).shapes
         assert (
-            np.linalg.norm(fast.shapes - full, axis=1) < 0.05 * np.linalg.norm(intact.shapes - full, axis=1)
+            np.linalg.norm(fast.shapes - full, axis=1) < 0.01 * np.linalg.norm(intact.shapes - full, axis=1)
         ).all()
 
 

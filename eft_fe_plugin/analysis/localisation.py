@@ -18,14 +18,17 @@ from fe_models.arrays import Array
 
 LEVEL, Z_LEVEL = 0.9, 1.645  # of the set of places and of the size's interval, and its Gaussian quantile
 NOISE = 1.15  # variance of a whitened residual, allowing for a covariance from few baselines
-# The signatures' own relative error is not known, so it is averaged over, with these odds.
-ERRORS, ERROR_ODDS = np.array([0.02, 0.06, 0.2]), np.array([0.5, 0.35, 0.15])
+# The signatures' own relative error is not known, so it is averaged over. Its odds are the first if the model's
+# healthy modes match the measured ones, and the second once they differ by `MISMATCH`.
+ERRORS, MISMATCH = np.array([0.02, 0.06, 0.2, 0.5]), 0.008
+ODDS_IF_MATCHED, ODDS_IF_NOT = np.array([0.5, 0.35, 0.14, 0.01]), np.array([0.0, 0.15, 0.45, 0.4])
 LEANING = 0.2  # standard deviation of the share of the damage that lies in each adjoining place
 SIZE_ERROR = 0.2  # the same, of the size of the change
+SIZE_SPREAD, SIZE_SPREAD_ON_SURFACES = 0.1, 0.35  # of the true size about the fitted one, as the place is not exact
 BEYOND = 1.3  # how far the last step between two sizes may be carried on
 # On a surface the damage's outline is unknown as well as its centre. Leaning does not cover that, so the log
 # likelihood counts for this much there. A place on a surface has more neighbours than one on a beam.
-SURFACE_TRUST, MOST_ON_A_BEAM = 0.7, 4
+SURFACE_TRUST, BEAM_TRUST, MOST_ON_A_BEAM = 0.7, 1.0, 4
 AS_LIKELY = 0.9  # places this nearly as likely as the last of the set join it, so mirror images stay together
 UNEXPLAINED = 5.0  # standard deviations of the best misfit, beyond which no simulated damage fits
 
@@ -59,20 +62,23 @@ class Localisation(NamedTuple):
     explained: bool
 
 
-def localise(residual: Array, kinds: Sequence[Signatures]) -> Localisation:
-    """``residual`` (coordinates,) is the whitened change of an observation."""
+def localise(residual: Array, kinds: Sequence[Signatures], mismatch: float) -> Localisation:
+    """``residual`` (coordinates,) is the whitened change of an observation; ``mismatch`` is that of `updating`."""
+    doubt = min(mismatch / MISMATCH, 1) ** 2
     variances = NOISE + ERRORS**2 * (residual @ residual) / len(residual)
-    misfit, log_determinant, sizes = map(
-        np.hstack, zip(*(_fitted(residual, kind, variances) for kind in kinds))
-    )
-    prior = np.concatenate([kind.prior for kind in kinds])
     adjoining = ((kind.neighbours != np.arange(len(kind.prior))[:, None]).sum(1).max() for kind in kinds)
-    trust = SURFACE_TRUST if max(adjoining) > MOST_ON_A_BEAM else 1.0
+    is_surface = max(adjoining) > MOST_ON_A_BEAM
+    size_spread = np.hypot(SIZE_SPREAD_ON_SURFACES if is_surface else SIZE_SPREAD, doubt * SIZE_ERROR)
+    misfit, log_determinant, sizes = map(
+        np.hstack, zip(*(_fitted(residual, kind, variances, size_spread) for kind in kinds))
+    )
+    odds = (1 - doubt) * ODDS_IF_MATCHED + doubt * ODDS_IF_NOT
+    prior, trust = np.concatenate([kind.prior for kind in kinds]), SURFACE_TRUST if is_surface else BEAM_TRUST
     log_likelihood = -trust * (misfit + log_determinant) / 2
     probability = prior * (
-        ERROR_ODDS @ np.exp(np.minimum(log_likelihood - log_likelihood[:, prior > 0].max(), 0))
+        odds @ np.exp(np.minimum(log_likelihood - log_likelihood[:, prior > 0].max(), 0))
     )
-    explained = misfit[-1].min() < len(residual) + UNEXPLAINED * np.sqrt(2 * len(residual))
+    explained = misfit[-1 if doubt == 1 else -2].min() < len(residual) + UNEXPLAINED * np.sqrt(2 * len(residual))
     return Localisation(probability / probability.sum(), sizes, bool(explained))
 
 
@@ -83,7 +89,7 @@ def likeliest(probability: Array) -> Array:
     return np.asarray(order[probability[order] >= AS_LIKELY * probability[last]])
 
 
-def _fitted(residual: Array, kind: Signatures, variances: Array) -> tuple[Array, Array, Array]:
+def _fitted(residual: Array, kind: Signatures, variances: Array, size_spread: float) -> tuple[Array, Array, Array]:
     """The `_gaussian_terms` of each place, and (3, places) its sizes.
 
     Real damage may straddle places, so each signature may lean towards those of its neighbours.
@@ -101,7 +107,7 @@ def _fitted(residual: Array, kind: Signatures, variances: Array) -> tuple[Array,
 
     # The size is as unsure as the length of the change, by the noise and by what the place stands for.
     length = np.linalg.norm(own[:, 0], axis=1)
-    spread = Z_LEVEL * np.sqrt(SIZE_ERROR**2 + NOISE / np.maximum(length**2, 1))
+    spread = Z_LEVEL * np.sqrt(size_spread**2 + NOISE / np.maximum(length**2, 1))
     bounds = [_nearest_on_paths(own * np.exp(sign * spread)[:, None, None], knots) for sign in (-1, 1)]
     at_knots = np.append(0, kind.sizes)
     sizes = np.array(

@@ -8,7 +8,7 @@ import numpy as np
 
 from eft_fe_plugin.analysis.localisation import Localisation, Signatures, likeliest, localise
 from eft_fe_plugin.analysis.trials import shifts
-from eft_fe_plugin.analysis.updating import as_measured
+from eft_fe_plugin.analysis.updating import as_measured, mismatch
 from eft_fe_plugin.core.eft import EftDetector
 from eft_fe_plugin.core.observations import Observations
 from eft_fe_plugin.results.records import JOINT, MASS, Candidate, Cause, Location
@@ -51,6 +51,7 @@ class Locator:
         self.detector, self.instrument, self.left_out = detector, instrument, left_out or {}
         self.kinds = [places for places, _ in sweeps]
         self._states = [instrument.groups.aligned(states) for _, states in sweeps]
+        self._mismatch = mismatch(detector, instrument)
         self._odds = [_odds(places, self.kinds) for places in self.kinds]
         for places, states in list(zip(self.kinds, self._states)):
             for count in REGIONS if places.kind == MASS else ():
@@ -79,7 +80,7 @@ class Locator:
     def locate(self, observed: Observations) -> Located:
         """For one observation."""
         observed = self.detector.paired(observed).without_modes(list(self.left_out))
-        found = localise(self.detector.whiten(observed)[0], self._like(observed))
+        found = localise(self.detector.whiten(observed)[0], self._like(observed), self._mismatch)
         of_places = np.bincount(self._place_of, found.probability)
         likely = likeliest(of_places)
         kinds = dict.fromkeys((places.kind for places in self.kinds), 0.0)

@@ -1,12 +1,13 @@
 """Alarm rates by brute force: the real detector, fitted on fresh baselines and shown fresh observations."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from eft_fe_plugin.analysis.superposition import Superposed, adds_up
 from eft_fe_plugin.core.detector import Detector
 from eft_fe_plugin.core.eft import EftDetector
 from eft_fe_plugin.core.errors import MixedStates, NothingToTest
@@ -19,7 +20,7 @@ from eft_fe_plugin.simulation.setup import Setup
 from eft_fe_plugin.simulation.states import States
 from fe_models import progress
 from fe_models.arrays import Array
-from fe_models.threads import threaded
+from fe_models.threads import streamed
 
 # A rate near 50% differs by some 16 points from one set of baselines to the next, and by 28 where the scatter
 # is uneven. These many sets leave a standard error of 1.4 points.
@@ -27,6 +28,7 @@ FITS, UNEVEN_FITS = 120, 400
 HEALTHY, DAMAGED = 30_000, 3000  # observations of the intact and of each damaged state, over all the fits
 FEWEST = 200  # observations of a state, however many states there are
 WORTH_THREADS = 15_000  # values of shapes for one fit; on fewer, threads only wait for Python's lock
+WORTH_SUMS, DRAWS = 24, 50  # states from which `superposition` saves time, and its least draws for each fit
 BUDGET = 3e7  # values of shapes in one count
 
 
@@ -95,27 +97,50 @@ class Trials:
         return np.concatenate(found)
 
     def false_alarms(self) -> Rates:
-        return self.rates(self.instrument.healthy, HEALTHY, purpose=1)
+        each = [self.instrument.healthy] * len(self.detectors)
+        return self._observed(each, HEALTHY, purpose=1)
 
-    def rates(
-        self, states: States | Aligned | list[Aligned], wanted: int = DAMAGED, purpose: int = 2
-    ) -> Rates:
+    def rates(self, states: States | Aligned | list[Aligned], wanted: int = DAMAGED, purpose: int = 2) -> Rates:
         """How often each state alarms, in about ``wanted`` observations. A list gives each fit states of its own."""
         states = self.instrument.groups.aligned(states) if isinstance(states, States) else states
         each = states if isinstance(states, list) else [states] * len(self.detectors)
-        if not each[0].states:
-            return Rates(*np.empty((3, 0)))
-        affordable = BUDGET / (each[0].states * self.instrument.cost)
+        rates, is_linear = np.empty((3, each[0].states)), np.zeros(each[0].states, bool)
+        if each[0].states >= WORTH_SUMS and self._superposed:
+            is_linear = adds_up([fit.detector for fit in self._superposed], self.instrument, each)
+        for rows, count in (is_linear, self._summed), (~is_linear, self._observed):
+            if rows.any():
+                rates[:, rows] = count([own.rows(rows) for own in each], wanted, purpose)
+        return Rates(*rates)
+
+    def _repeats(self, states: int, wanted: int) -> tuple[range, int]:
+        """Which fits to show each of that many states to, and how often."""
+        affordable = BUDGET / (states * self.instrument.cost)
         observations = max(min(affordable, wanted) * self.effort, FEWEST)
         fits = range(min(len(self.detectors), int(np.ceil(observations))))
-        repeats = int(np.ceil(observations / len(fits)))
+        return fits, int(np.ceil(observations / len(fits)))
+
+    def _observed(self, each: list[Aligned], wanted: int, purpose: int) -> Rates:
+        fits, repeats = self._repeats(each[0].states, wanted)
 
         def alarms(fit: int) -> Array:
             return self._alarms(fit, each[fit], repeats, purpose)
 
         is_long = each[0].states * repeats * self.instrument.cost > WORTH_THREADS
-        counted = threaded(alarms, fits) if is_long else map(alarms, fits)
-        return Rates.of(np.array(list(progress.each(counted, "counting alarms", len(fits)))), repeats)
+        with streamed(alarms, fits) if is_long else nullcontext(map(alarms, fits)) as counted:
+            return Rates.of(np.array(list(progress.each(counted, "counting alarms", len(fits)))), repeats)
+
+    def _summed(self, each: list[Aligned], wanted: int, purpose: int) -> Rates:
+        """A rough count takes fewer fits, as each brings many draws for nothing."""
+        fits = self._superposed[: max(2, int(len(self._superposed) * min(1, np.sqrt(wanted / DAMAGED))))]
+        rates = [(fit.scores(self.instrument, own) > fit.detector.threshold).mean(1) for fit, own in zip(fits, each)]
+        return Rates.of(np.array(rates), len(fits[0].healthy))
+
+    @cached_property
+    def _superposed(self) -> list[Superposed]:
+        """Each fit, if its score is the squared length of its residual."""
+        fits = [fit for fit in self.detectors if isinstance(fit, EftDetector) and fit.signatures is None]
+        draws = max(DRAWS, DAMAGED // len(self.detectors))
+        return [Superposed.of(fit, self.instrument, draws, self.rng(13, i)) for i, fit in enumerate(fits)]
 
     def non_centrality(self, states: Aligned) -> Array:
         """(states,) the squared length of each change, in units of the healthy scatter."""

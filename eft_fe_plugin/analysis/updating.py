@@ -1,4 +1,4 @@
-"""The model's close modes, turned and split as the structure's were measured.
+"""What the baselines say of the model: how far it is out, and how its close modes are really turned and split.
 
 The slightest error of a model turns modes that nearly repeat by a large angle, and changes their split. How far
 damage then turns them depends on both, so signatures hold only once the intact model has been brought into line.
@@ -31,3 +31,18 @@ def as_measured(detector: EftDetector, instrument: Instrument) -> Aligned:
         logs[0, group] = logs[0, group].mean() + matrix[group, group]
         coupling[0] += matrix[first, second]
     return intact._replace(log_frequencies=logs, coupling=coupling)
+
+
+def mismatch(detector: EftDetector, instrument: Instrument) -> float:
+    """How far the model's healthy modes lie from the measured ones, in shape and in the ratios of their frequencies.
+
+    It is a relative RMS. A shape counts by its distance from the subspace of the model's modes that lie near it.
+    """
+    features, hertz = detector.features, instrument.groups.frequencies
+    shapes, squares = instrument.healthy.shapes[0][:, detector.live], []
+    for cluster in features.clusters:
+        near = shapes[(np.abs(np.log(hertz[:, None] / hertz[cluster.modes])) < UNSETTLED).any(1)]
+        squares.append(((cluster.basis - cluster.basis @ np.linalg.pinv(near) @ near) ** 2).sum(1).mean())
+    ratios = np.log(features.frequencies / hertz[: len(features.frequencies)])
+    of_frequencies = np.var(ratios[~np.isnan(ratios)]) if (~np.isnan(ratios)).any() else 0.0
+    return float(np.sqrt(np.mean(squares) + of_frequencies))

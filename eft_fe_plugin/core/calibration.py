@@ -135,7 +135,7 @@ def _held_out_tail(training: Training, directions: Array | None, alpha: float) -
     """Score each baseline by a model that was fitted without it, and fit the law of those scores."""
     count, full = training.coordinates.shape
     white, degrees, scores = np.empty((count, full)), np.empty(count), np.empty(count)
-    for rows, model, residuals, left in training.held_out():
+    for rows, model, residuals, left in training.held_out(is_each_needed=directions is not None):
         white[rows], degrees[rows] = residuals, left
         scores[rows] = score(residuals, left, model, directions)
     tested, complete = degrees > 0, degrees == full

@@ -1,6 +1,7 @@
 """The default detector: one score for all modes together, and an extreme-value tail on held-out scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from eft_fe_plugin.core.detector import Detector, Judgement, ZScores
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.features import Features
 from eft_fe_plugin.core.normality import Normality
-from eft_fe_plugin.core.observations import Observations, unit_shapes
+from eft_fe_plugin.core.observations import Observations, median, unit_shapes
 from eft_fe_plugin.core.process import fit_process
 from eft_fe_plugin.core.tail import Tail
 from fe_models.arrays import Array
@@ -51,7 +52,7 @@ class EftDetector(Detector):
     positions: Array | None
     signatures: Array | None
 
-    @property
+    @cached_property
     def threshold(self) -> float:
         return self.tail.threshold(self.alpha)
 
@@ -63,7 +64,7 @@ class EftDetector(Detector):
     def judge(self, observed: Observations, positions: Array | None, explain: bool) -> Judgement:
         measured = self._measured(observed, positions)
         white, degrees = self._whitened(measured)
-        scores = score(white, degrees, self.normality, self.signatures, float(np.median(self.held_out)))
+        scores = score(white, degrees, self.normality, self.signatures, float(median(self.held_out)))
         return Judgement(scores, self.tail.p_value(scores), self._z_scores(measured) if explain else None)
 
     def whiten(self, observed: Observations) -> Array:
@@ -156,14 +157,14 @@ def design_matrix(covariates: Array, scale: Array) -> Array:
 
 
 def score(
-    white: Array, degrees: Array, model: Normality, signatures: Array | None, median: float | None = None
+    white: Array, degrees: Array, model: Normality | None, signatures: Array | None, median: float | None = None
 ) -> Array:
     """The squared Mahalanobis distance from healthy, or its largest part along any signature.
 
     Args:
         median: of the healthy scores. With it, observations with gaps get scores on the scale of complete ones.
     """
-    if signatures is not None:
+    if signatures is not None and model is not None:
         directions = unit_shapes(signatures @ model.whitening)
         largest = np.maximum((white @ directions.T).max(1), LEAST_PROJECTION)
         return np.asarray(np.where(degrees > 0, largest**2, np.nan))

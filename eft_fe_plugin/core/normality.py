@@ -12,12 +12,15 @@ tests/benchmarks/constants.py measures what the tuned constants do.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from eft_fe_plugin.core.errors import DataError
 from eft_fe_plugin.core.features import Features
+from eft_fe_plugin.core.observations import median
 from fe_models.arrays import Array
 
 FOLDS = 50  # so many that each fold's model is nearly the final one
@@ -52,8 +55,8 @@ class Normality:
     def whiten(self, coordinates: Array, design: Array) -> Array:
         """Residuals (observations, coordinates) of unit covariance, for regressors ``design`` (observations, terms)."""
         residuals = coordinates - design @ self.coefficients
-        spread = np.sqrt(1 + (design @ self.leverage * design).sum(1))
-        return np.asarray(residuals @ self.whitening / spread[:, None])
+        spread = np.sqrt(1 + (design @ self.leverage * design).sum(-1))
+        return np.asarray(residuals @ self.whitening / spread[..., None])
 
     def discount(self, white: Array, missing: Array, tangent: Array, slack: Array | None = None) -> Array:
         """Remove from ``white``, in place, what missing features could explain. That marginalises them.
@@ -94,18 +97,18 @@ def _same_gaps(missing: Array, rows: Array) -> list[Array]:
 def gross_errors(values: Array, missing: Array, design: Array) -> Array:
     """Mask of the baselines that lie absurdly far from the rest, judged by medians alone."""
     gross = np.zeros(len(values), bool)
-    median = np.nanmedian if missing.any() else np.median
+    of_each = partial(np.nanmedian, axis=0) if missing.any() else median
     for _ in range(2 if design.shape[1] > 1 else 1):  # a regression is fitted again without those found
         residuals = values - design @ np.linalg.lstsq(design[~gross], values[~gross])[0]
         residuals = np.where(missing & ~missing.all(0), np.nan, residuals)
-        distances = np.abs(residuals - median(residuals, axis=0))
-        spread = median(distances, axis=0) / MAD
+        distances = np.abs(residuals - of_each(residuals))
+        spread = of_each(distances) / MAD
         # A fifth of each variance is the typical one, so that a chance small one cannot dominate.
-        spread = np.sqrt((4 * spread**2 + np.median(spread) ** 2) / 5) + 1e-300
+        spread = np.sqrt((4 * spread**2 + median(spread) ** 2) / 5) + 1e-300
         scores = np.nansum(np.minimum(distances / spread, 1e100) ** 2, axis=1)
-        centre = np.median(scores)
+        centre = median(scores)
         chi_square_scatter = centre * np.sqrt(2 / values.shape[1])
-        scatter = max(np.median(np.abs(scores - centre)) / MAD, chi_square_scatter)
+        scatter = max(median(np.abs(scores - centre)) / MAD, chi_square_scatter)
         gross = scores > centre + GROSS * scatter
     return gross
 
@@ -163,24 +166,32 @@ class Training:
 
     def final(self) -> Normality:
         """The model of all the baselines."""
-        (model,) = self._models([np.empty(0, int)])
-        coefficients = model.coefficients + self.offset @ self.features.tangent
-        return Normality(coefficients, model.leverage, model.whitening)
+        model = self._models([np.empty(0, int)])
+        coefficients = model.coefficients[0] + self.offset @ self.features.tangent
+        return Normality(coefficients, model.leverage[0], model.whitening[0])
 
-    def held_out(self) -> Iterator[tuple[Array, Normality, Array, Array]]:
-        """For each fold: its rows, the model fitted without them, their whitened residuals and degrees of freedom."""
-        count = min(
-            self.groups.max() + 1, FOLDS if self.coordinates.shape[1] < MANY_COORDINATES else FEW_FOLDS
-        )
-        for folds in self._batches(count):
-            for rows, model in zip(folds, self._models(folds)):
+    def held_out(self, is_each_needed: bool) -> Iterator[tuple[Array, Normality | None, Array, Array]]:
+        """For each fold: its rows, the model fitted without them, their whitened residuals and degrees of freedom.
+
+        Folds of one baseline without gaps come many at a time and without their models, unless each is needed.
+        """
+        full = self.coordinates.shape[1]
+        for folds in self._batches(min(self.groups.max() + 1, FOLDS if full < MANY_COORDINATES else FEW_FOLDS)):
+            models, rows = self._models(folds), np.concatenate(folds)
+            if len(rows) == len(folds) and not is_each_needed and not self.missing.any():
+                white = models.whiten(self.coordinates[rows, None], self.design[rows, None])[:, 0]
+                yield rows, None, white, np.full(len(rows), full)
+                continue
+            for rows, *parts in zip(folds, models.coefficients, models.leverage, models.whitening):
+                model = Normality(*parts)
                 white = model.whiten(self.coordinates[rows], self.design[rows])
-                degrees = model.discount(white, self.missing[rows], self.features.tangent)
-                yield rows, model, white, degrees
+                yield rows, model, white, model.discount(white, self.missing[rows], self.features.tangent)
 
     def _batches(self, count: int) -> list[list[Array]]:
         """The rows of ``count`` folds, a few folds at a time."""
-        folds = [np.flatnonzero(self.groups % count == fold) for fold in range(count)]
+        fold_of = self.groups % count
+        order, stops = np.argsort(fold_of, kind="stable"), np.bincount(fold_of, minlength=count).cumsum().tolist()
+        folds = [order[start:stop] for start, stop in pairwise([0, *stops])]
         step = max(1, BATCH // self.coordinates.shape[1] ** 2)
         return [folds[start : start + step] for start in range(0, count, step)]
 
@@ -263,24 +274,22 @@ class Training:
 
         In the axes that make both covariances diagonal, every blend of them is diagonal too.
         """
-        folds = [rows for batch in self._batches(BLEND_FOLDS) for rows in batch]
-        deviance = np.zeros(len(BLENDS))
-        for rows in folds if self.coordinates.size < MANY_VALUES else folds[:1]:
-            coefficients, _, sample, structured = (estimate[0] for estimate in self._without([rows]))
-            whitening = np.linalg.inv(np.linalg.cholesky(structured)).T
-            ratios, axes = np.linalg.eigh(whitening.T @ sample @ whitening)
-            residuals = (self.coordinates[rows] - self.design[rows] @ coefficients) @ whitening @ axes
-            blended = BLENDS[:, None] + (1 - BLENDS[:, None]) * np.maximum(ratios, 0)
-            deviance += (len(rows) * np.log(blended) + (residuals**2).sum(0) / blended).sum(1)
+        batches, deviance = self._batches(BLEND_FOLDS), np.zeros(len(BLENDS))
+        for folds in batches if self.coordinates.size < MANY_VALUES else [batches[0][:1]]:
+            found = self._without(folds)
+            whitening = _inverse_triangle(np.linalg.cholesky(found.structured)).mT
+            ratios, axes = np.linalg.eigh(whitening.mT @ found.sample @ whitening)
+            for rows, coefficients, turn, own in zip(folds, found.coefficients, whitening @ axes, ratios):
+                residuals = (self.coordinates[rows] - self.design[rows] @ coefficients) @ turn
+                blended = BLENDS[:, None] + (1 - BLENDS[:, None]) * np.maximum(own, 0)
+                deviance += (len(rows) * np.log(blended) + (residuals**2).sum(0) / blended).sum(1)
         return float(BLENDS[np.argmax(deviance <= deviance.min() + AS_LIKELY)])
 
-    def _models(self, folds: list[Array]) -> list[Normality]:
+    def _models(self, folds: list[Array]) -> Normality:
+        """With a first axis of folds on each array."""
         found = self._without(folds)
         lower = np.linalg.cholesky(self.blend * found.structured + (1 - self.blend) * found.sample)
-        return [
-            Normality(*model)
-            for model in zip(found.coefficients, found.leverage, _inverse_triangle(lower).mT)
-        ]
+        return Normality(found.coefficients, found.leverage, _inverse_triangle(lower).mT)
 
 
 def _shrunk(effects: Array, error: float, degrees: int) -> Array:
@@ -297,7 +306,7 @@ def _shrunk(effects: Array, error: float, degrees: int) -> Array:
 
 def _inverse_triangle(lower: Array) -> Array:
     """Of (..., n, n), by halves, which spares both SciPy's import and the general inverse's sixfold work."""
-    if lower.shape[-1] < 64:
+    if lower.shape[-1] < (64 if lower.size < 10_000 else 16):  # many at once repay smaller halves
         return np.linalg.inv(lower)
     half, inverse = lower.shape[-1] // 2, np.zeros(lower.shape)
     first, second = _inverse_triangle(lower[..., :half, :half]), _inverse_triangle(lower[..., half:, half:])

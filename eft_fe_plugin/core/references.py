@@ -10,7 +10,7 @@ import numpy as np
 
 from eft_fe_plugin.core.errors import DataError, NothingToTest
 from eft_fe_plugin.core.features import Cluster, Features
-from eft_fe_plugin.core.observations import Observations, unit_shapes
+from eft_fe_plugin.core.observations import Observations, median, unit_shapes
 from eft_fe_plugin.core.remarks import Remark
 from fe_models.arrays import Array
 from fe_models.pairing import mac
@@ -58,7 +58,7 @@ def learn_features(
         whole = unit[unit[:, group].any(-1).all(-1)]  # the baselines that hold all its modes
         if len(whole):
             cluster = _reference(unit, whole, group)
-            deviation = np.median(np.linalg.norm(cluster.deviation(whole), axis=-1))
+            deviation = median(np.linalg.norm(cluster.deviation(whole), axis=-1).ravel())
             if deviation < UNSEEN and len(cluster.basis) < sensors:
                 seen.append(cluster)
     if not seen:
@@ -79,7 +79,7 @@ def _median_frequencies(healthy: Observations) -> Array:
     if healthy.frequencies is None:
         return np.full(healthy.shapes.shape[1], np.nan)
     known = (column[~np.isnan(column)] for column in healthy.frequencies.T)
-    return np.array([np.median(column) if len(column) else np.nan for column in known])
+    return np.array([median(column) if len(column) else np.nan for column in known])
 
 
 def _usable_shapes(healthy: Observations) -> Array:
@@ -123,7 +123,7 @@ def _principal(unit: Array, modes: Array, rank: int) -> tuple[list[Array], Array
     axes = np.linalg.eigh(every.T @ every)[1].T[::-1]
     for _ in range(2 if len(every) else 0):
         weights = 1 / (((every @ axes[rank:].T) ** 2).sum(1) + 1e-12)
-        weights = np.minimum(weights, np.median(weights))
+        weights = np.minimum(weights, median(weights))
         axes = np.linalg.eigh(every.T * weights @ every)[1].T[::-1]
     return rows, axes
 
@@ -131,15 +131,17 @@ def _principal(unit: Array, modes: Array, rank: int) -> tuple[list[Array], Array
 def _misfits(unit: Array, modes: Array, rank: int) -> Array:
     """Each mode's median distance from the subspace of them all, per direction that this leaves free."""
     rows, axes = _principal(unit, modes, rank)
-    outside = [np.median(((own @ axes[rank:].T) ** 2).sum(1)) if len(own) else np.nan for own in rows]
+    outside = [median(((own @ axes[rank:].T) ** 2).sum(1)) if len(own) else np.nan for own in rows]
     return np.asarray(np.sqrt(np.array(outside) / max(len(axes) - rank, 1)))
 
 
 def _find_clusters(unit: Array, frequencies: Array) -> list[Array]:
     """All the modes, in runs of neighbours. Their ``frequencies`` (modes,), where known, must be close."""
     modes = unit.shape[1]
-    alone = np.concatenate([_misfits(unit, np.array([mode]), 1) for mode in range(modes)])
     is_far = np.abs(np.diff(np.log(frequencies))) > CLUSTER_GAP
+    alone = np.full(modes, np.nan)
+    for mode in np.flatnonzero(~(np.append(is_far, True) & np.append(True, is_far))):
+        (alone[mode],) = _misfits(unit, np.array([mode]), 1)
     groups, start = [], 0
     while start < modes:
         stop = start + 1
@@ -154,7 +156,7 @@ def _first_cluster(unit: Array, candidates: Array, alone: Array) -> Array:
     """The fewest of the first ``candidates`` that form a cluster, or else the first by itself.
 
     Modes form one if each wanders widely but together they keep to a subspace, or if the sensors see two of
-    them as one shape. ``alone`` holds every mode's misfit by itself.
+    them as one shape. ``alone`` holds the misfit of each candidate by itself.
     """
     sensors = unit.shape[-1]
     deviations = alone * np.sqrt(sensors - 1)
@@ -181,11 +183,11 @@ def _reference(unit: Array, whole: Array, modes: Array) -> Cluster:
     rows, axes = _principal(unit, modes, len(modes))
     rank = 1
     if len(modes) > 1:
-        reaches = np.array([np.median(np.abs(own @ axes.T), axis=0) for own in rows])
+        reaches = np.array([median(np.abs(own @ axes.T)) for own in rows])
         reaches = np.pad(reaches, ((0, 0), (0, len(modes))))  # there may be fewer sensors than modes
         noise = reaches[:, len(modes), None]  # the first direction that they cannot all fill
         is_above = reaches[:, : len(modes)] > np.maximum(LEAST_REACH, ABOVE_NOISE * noise)
         rank = max(1, int(np.any(is_above, axis=0).sum()))
     # Centred on the median deviation, which undoes what pull the gross errors have left.
-    shift = np.median(Cluster(modes, axes[:rank]).deviation(whole), axis=0)
+    shift = median(Cluster(modes, axes[:rank]).deviation(whole))
     return Cluster(modes, np.linalg.qr((axes[:rank] + np.nan_to_num(shift)).T)[0].T)

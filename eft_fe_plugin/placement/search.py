@@ -9,7 +9,10 @@ from fe_models.arrays import Array
 from fe_models.model.patches import equal_parts
 from fe_models.threads import threaded
 
-EFFORT = 3e8  # values of the objective that the random starts may compute in one pass
+# Values of the objective that the random starts may compute in one pass. On plates, panels, towers and beams, fifteen
+# times as many, with five times the candidates to jump to, lower the detectable loss by less than 2% of itself.
+EFFORT = 2e7
+COARSE, COARSE_VALUES = (100, 300), 1.5e5  # how many candidates a sensor may jump to, and their changes in all
 
 
 class Search:
@@ -18,7 +21,7 @@ class Search:
     def __init__(self, candidates: Candidates, objective: Objective, workers: int | None = None) -> None:
         self.candidates, self.objective, self.workers = candidates, objective, workers
         pool = candidates.pool
-        self.most = int(np.clip(1e6 / objective.changes[0].size, 150, 500))
+        self.most = int(np.clip(COARSE_VALUES / objective.changes[0].size, *COARSE))
         self.coarse = pool
         if len(pool) > self.most:
             parts = equal_parts(

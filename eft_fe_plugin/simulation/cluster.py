@@ -29,9 +29,9 @@ class WorkerSolver(distributed.WorkerPlugin):  # type: ignore[misc]
         threadpool_limits(1)  # for the worker's life, as each of its threads solves chunks
 
 
-def _solve(name: str, rough: bool, chunk: list[Scenario], modes: Array, probes: Probes) -> list[Modes]:
+def _solve(name: str, accuracy: float, chunk: list[Scenario], modes: Array, probes: Probes) -> list[Modes]:
     solver: BuiltinSolver = distributed.get_worker().plugins[name].solver
-    return (solver.roughly() if rough else solver).solve_chunk(chunk, modes, probes)
+    return solver.to_within(accuracy).solve_chunk(chunk, modes, probes)
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def on_cluster(scheduler: Any, solver: Solver) -> Iterator[tuple[Callable[..., l
         stack.callback(client.unregister_worker_plugin, name)
 
         def solve(solver: BuiltinSolver, *task: object) -> list[Modes]:
-            solved: list[Modes] = client.submit(_solve, name, solver.rough, *task, pure=False).result()
+            solved: list[Modes] = client.submit(_solve, name, solver.accuracy, *task, pure=False).result()
             return solved
 
         yield solve, 2 * max(1, sum(client.nthreads().values()))

@@ -90,6 +90,11 @@ class Instrument:
         """Only the shapes' noise changes."""
         return replace(self, noise=self.noise * 10 ** (-decibels / 20))
 
+    def noise_free(self, states: Aligned) -> Observations:
+        """One observation of each state, with nothing scattering."""
+        shapes, hertz = self.groups.resolved(states)
+        return Observations(shapes[:, : len(self.noise)], hertz[:, : len(self.noise)], np.empty((len(hertz), 0)))
+
     def measure(
         self,
         states: States | Aligned,

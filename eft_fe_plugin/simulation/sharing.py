@@ -34,7 +34,7 @@ def candidate_nodes(study: Definition, chosen: Chosen) -> Array:
     for _ in range(HALVINGS):
         size = float(np.sqrt(coarse * fine))
         coarse, fine = (size, fine) if len(first_in_each_cell(size)) <= MOST_NODES else (coarse, size)
-    return np.sort(nodes[first_in_each_cell(coarse)])
+    return np.asarray(np.sort(nodes[first_in_each_cell(coarse)]))
 
 
 def shared_nodes(study: Definition, chosen: Chosen) -> Array | None:

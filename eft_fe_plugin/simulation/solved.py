@@ -20,6 +20,8 @@ from fe_models.solvers.base import Solver
 
 # Listed scenarios whose whole shapes are kept, and their nodes in all.
 MOST_DRAWN, DRAWN_NODES = 40, 2_000_000
+# Shares of a change of shape that may be missed. Localisation allows for a larger error of the model anyway.
+FOR_MAPS, FOR_COMPARING = 0.01, 0.04
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,13 @@ class Solved:
         drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
         read = (replace(found, shapes=probes.read(shapes)) for found, shapes in zip(whole, drawn))
 
-        sweeping, shared = (solver.roughly(), shared_nodes(study, chosen)) if for_maps else (solver, None)
+        sweeping, shared = (solver.to_within(FOR_MAPS), shared_nodes(study, chosen)) if for_maps else (solver, None)
         counts = [1 + len(listed) + len(swept), len(study.varied), *map(len, compared)]
         groups = [
             Group(solver, listed[shown:]),
             Group(sweeping, swept, shared),
             Group(sweeping, study.varied, shared),
-            *(Group(solver.roughly(), sweep) for sweep in compared),
+            *(Group(solver.to_within(FOR_COMPARING), sweep) for sweep in compared),
         ]
         with runner.solving(groups, modes, probes) as solved:
             every = chain([chosen.baseline.at(modes, probes)], read, solved)

@@ -24,7 +24,7 @@ from fe_models.reanalysis.surroundings import Readout, Surroundings
 from fe_models.reanalysis.woodbury import Woodbury
 from fe_models.threads import one_blas_thread
 
-ROUGH = 10.0  # times the tolerance on the change of shape, which then is about 1%
+ACCURACY = 1e-3  # of the change of shape; every method's tolerances are set for this
 KEPT_TABLES = 2  # threads work on two groups of scenarios at once, where one ends and the next begins
 FEW_ELEMENTS = 8  # fewer single elements do not repay the selected inverse
 FARTHEST_PARTNER = 8  # no partner of a mode is sought beyond about this many times its number
@@ -83,14 +83,14 @@ class Reanalysis:
         return [[found_at(family, severity) for severity in severities] for family in range(len(changes))]
 
     def reanalysed(
-        self, changes: Changes, modes: Array, reader: Sparse, counts: Sequence[int], rough: bool = False
+        self, changes: Changes, modes: Array, reader: Sparse, counts: Sequence[int], accuracy: float = ACCURACY
     ) -> dict[tuple[int, int], Modes]:
         """By family and severity, those of each family's first ``counts`` that need no factorisation of their own.
 
         Args:
-            rough: whether about 1% of the change of shape is accurate enough, in the place of 0.1%.
+            accuracy: the share of the change of shape that may be missed.
         """
-        tables, slack = self._tables(modes, sparse.csr_array(reader)), ROUGH if rough else 1.0
+        tables, slack = self._tables(modes, sparse.csr_array(reader)), accuracy / ACCURACY
         least, solved = changes.retained.min(1), dict[tuple[int, int], Modes]()
         is_global = least >= GENTLE
         if len(self.system.equations) >= LARGE:

@@ -35,8 +35,8 @@ class Solver(ABC):
         """Plain data that, with the model, settles this solver's answers."""
         return type(self).__name__
 
-    def roughly(self) -> Solver:
-        """One that shares this solver's work, and for which about 1% of the change of shape is accurate enough."""
+    def to_within(self, accuracy: float) -> Solver:
+        """One that shares this solver's work, and may miss that share of each change of shape."""
         return self
 
     def effort(self, family: Sequence[Scenario], probes: Probes) -> float:

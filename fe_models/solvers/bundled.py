@@ -24,7 +24,7 @@ from fe_models.model.scenario import Scenario, StiffnessScaling
 from fe_models.model.structure import ForeignSection, Model
 from fe_models.modes import Modes, hertz
 from fe_models.reanalysis.basis import LARGE
-from fe_models.reanalysis.sweep import Reanalysis
+from fe_models.reanalysis.sweep import ACCURACY, Reanalysis
 from fe_models.solvers.base import MAX_MODES, Solver
 from fe_models.threads import one_blas_thread
 
@@ -38,25 +38,25 @@ class BuiltinSolver(Solver):
 
     Args:
         workers: threads; by default one per core.
-        rough: whether about 1% of the change of shape is accurate enough, as for a map, in the place of 0.1%.
+        accuracy: the share of a change of shape that reanalysis may miss. At the default, frequencies hold to 1e-6.
     """
 
-    def __init__(self, model: Model, workers: int | None = None, rough: bool = False) -> None:
+    def __init__(self, model: Model, workers: int | None = None, accuracy: float = ACCURACY) -> None:
         _refuse_unsupported(model)
         check_model(model)
         super().__init__(model)
-        self.workers, self.rough = workers, rough
+        self.workers, self.accuracy = workers, accuracy
         self._lock = Lock()
         self._intact: tuple[Restated, Reanalysis] | None = None
 
     @property
     def identity(self) -> object:
-        return super().identity, self.rough
+        return super().identity, self.accuracy
 
-    def roughly(self) -> BuiltinSolver:
+    def to_within(self, accuracy: float) -> BuiltinSolver:
         self._factored()
         other = copy(self)
-        other.rough = True
+        other.accuracy = accuracy
         return other
 
     @property
@@ -92,7 +92,7 @@ class BuiltinSolver(Solver):
         solved: dict[int, Modes] = {}
         if changes is not None:
             reader = probes.matrix(reanalysis.system.equations)
-            found = reanalysis.reanalysed(changes, modes, reader, list(map(len, positions)), self.rough)
+            found = reanalysis.reanalysed(changes, modes, reader, list(map(len, positions)), self.accuracy)
             solved = {positions[family][severity]: one for (family, severity), one in found.items()}
         return [
             solved[i] if i in solved else self.solve_in_full(scenario, modes, probes)

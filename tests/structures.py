@@ -80,7 +80,7 @@ def rotated(model, seed=0):
     return replace(model, mesh=mesh, axes=model.axes @ turn.T)
 
 
-def wing_box(along=192, chord=30, depth=8, ribs=12):
+def wing_box(along=192, chord=30, depth=8, ribs=24, thickness=0.016):
     """A swept, tapered box of 14 m: two skins, two spars and ribs. The default has 100,000 degrees of freedom."""
 
     def place(span, across, up):
@@ -94,4 +94,4 @@ def wing_box(along=192, chord=30, depth=8, ribs=12):
         spars=[surface(lambda u, v, at=at: place(u, at, v), spans, heights) for at in (0, 1)],
         ribs=[surface(lambda u, v, at=at: place(at, u, v), chords, heights) for at in stations],
     )
-    return shells(mesh, 0.012).with_support(ROOT)
+    return shells(mesh, thickness).with_support(ROOT)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
-from structures import ROOT, beam, cantilever_plate, shells
+from structures import ROOT, beam, cantilever_plate, grid, shells
 from synthetic import hotelling_power, non_centrality, rates
+from tied import apart, tied
 
 from eft_fe_plugin import Study, fit_detector
 from eft_fe_plugin.analysis.locator import Locator
@@ -17,8 +18,8 @@ from eft_fe_plugin.simulation.states import States
 from eft_fe_plugin.study.kinds import SWEPT_KINDS
 from eft_fe_plugin.study.sensors import probes_of
 from eft_fe_plugin.workflow.study import Simulation
-from fe_models import Scenario, Selector, StiffnessLoss
-from fe_models.catalog.shapes import join, plate
+from fe_models import ALL, Scenario, Selector, StiffnessLoss
+from fe_models.catalog.shapes import join, plate, surface
 from fe_models.model.patches import around, equal_parts, own_coordinates
 from fe_models.solvers.bundled import BuiltinSolver
 
@@ -158,13 +159,17 @@ def random_damage(model, kind, rng):
     ], lambda p: centre in p.rows
 
 
-def localisation_cases(study, kind, trials, model_error=0.0, seed=0):
+def locating(study):
+    return Simulation.of(study, Runner(), locates=True, for_maps=True)
+
+
+def localisation_cases(simulation, kind, trials, model_error=0.0, seed=0):
     """Yield a locator, an observation, the test of its place and its size. The damage's kind is kept from the locator.
 
     Each damage is the least of its family that has about four times the non-centrality that detection needs, which
     is twice the smallest detectable size. Every ten trials have baselines and a structure of their own.
     """
-    rng, simulation = np.random.default_rng(seed), Simulation.of(study, Runner(), locates=True, for_maps=True)
+    rng, study = np.random.default_rng(seed), simulation.study
     modes, probes, count = simulation.solved.chosen.solved, probes_of(study.model, study.sensors), 0
     for _ in range(trials):
         built = with_model_error(study.model, rng, model_error)
@@ -216,8 +221,36 @@ def judged(study, kind, cases):
     return np.mean(hits), np.median(shares), np.mean(kinds), np.mean(sized)
 
 
-def localisation(study, kind, trials, model_error=0.0, seed=0):
-    return judged(study, kind, localisation_cases(study, kind, trials, model_error, seed))
+def localisation(simulation, kind, trials, model_error=0.0, seed=0):
+    return judged(simulation.study, kind, localisation_cases(simulation, kind, trials, model_error, seed))
+
+
+def fine_beam(held_at_tip):
+    """So finely meshed that a damage seldom fills just one patch."""
+    model = beam(250).with_support(ALL, ["uy", "rx", "rz"])
+    model = model.with_support(ROOT, ["ux", "uz"] if held_at_tip else ["ux", "uz", "ry"])
+    model = model.with_support(Selector(x=1.0), ["uz"]) if held_at_tip else model
+    sensors = along_z(np.arange(1, 9) / (9 if held_at_tip else 8))
+    title = "Pinned beam" if held_at_tip else "Cantilever"
+    return Study.from_dict(
+        {"title": title, "sensors": sensors, "measurement": {"snr_db": 60}, "sweep": {}}, model
+    )
+
+
+def bolted_bridge():
+    """A deck on four bearings, with a splice across it."""
+    first, second = plate(6, 2.4, 18, 8), surface(lambda u, v: (6 + 4 * u, 2.4 * v, 0), *grid(12, 8, "quad"))
+    model = tied(shells(apart(first, second), 0.08), stiffness=(2e11, 8e10))
+    for name, at in {"A": (0, 0, 0), "B": (0, 2.4, 0), "C": (10, 0, 0), "D": (10, 2.4, 0)}.items():
+        model = model.with_spring(f"bearing {name}", Selector(near=at), {"ux": 3e7, "uy": 3e7, "uz": 2e7})
+    sensors = [s for y in (0, 2.4) for s in along_z([1.5, 4, 6.7, 8.7], y)]
+    tables = {
+        "title": "Deck on bearings",
+        "sensors": sensors,
+        "measurement": {"snr_db": 60, "modes": 4},
+        "sweep": {},
+    }
+    return Study.from_dict(tables, model)
 
 
 def loss_on_90_percent(study, sensors, fits):

@@ -43,7 +43,7 @@ def test_blind_spots_are_marked_and_variants_need_no_solve():
 
 
 def test_the_localisation_set_holds_the_place_and_is_small():
-    coverage, share, *_ = studies.localisation(studies.with_sensors("beam-cantilever", 6), "stiffness", 300)
+    coverage, share, *_ = studies.localisation(studies.locating(studies.fine_beam(False)), "stiffness", 300)
     assert 0.85 < coverage < 0.97
     assert share < 0.2
 

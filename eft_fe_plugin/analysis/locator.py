@@ -64,6 +64,9 @@ class Locator:
         self._place_of = np.array(
             [numbers.setdefault(kind.names[row], len(numbers)) for kind, row in self._hypotheses]
         )
+        self._is_joint = (
+            np.bincount(self._place_of, [places.kind == JOINT for places, _ in self._hypotheses]) > 0
+        )
         self._starts = np.cumsum([len(places.names) for places in self.kinds])[:-1]
 
     def _add_regions(self, places: Places, states: Aligned, count: int) -> None:
@@ -80,9 +83,14 @@ class Locator:
     def locate(self, observed: Observations) -> Located:
         """For one observation."""
         observed = self.detector.paired(observed).without_modes(list(self.left_out))
-        found = localise(self.detector.whiten(observed)[0], self._like(observed), self._mismatch)
+        found = localise(
+            self.detector.whiten(observed)[0],
+            self._like(observed),
+            self._mismatch,
+            self.detector.features.mode_of,
+        )
         of_places = np.bincount(self._place_of, found.probability)
-        likely = likeliest(of_places)
+        likely = likeliest(of_places, self._is_joint)
         kinds = dict.fromkeys((places.kind for places in self.kinds), 0.0)
         for places, own in zip(self.kinds, np.split(found.probability, self._starts)):
             kinds[places.kind] += float(own.sum())

@@ -26,21 +26,25 @@ SURE = 4.0  # times the threshold; a state whose scores all lie beyond it both w
 
 
 class Superposed(NamedTuple):
-    """One fit, and its residuals of the intact state (coordinates,) and of healthy observations (draws, coordinates)."""
+    """One fit, and its residuals: (coordinates,) of the intact state, and (draws, coordinates) of healthy ones."""
 
     detector: EftDetector
     intact: Array
     healthy: Array
 
     @classmethod
-    def of(cls, detector: EftDetector, instrument: Instrument, draws: int, rng: np.random.Generator) -> Superposed:
+    def of(
+        cls, detector: EftDetector, instrument: Instrument, draws: int, rng: np.random.Generator
+    ) -> Superposed:
         intact = detector.whiten(instrument.noise_free(instrument.healthy))[0]
         return cls(detector, intact, detector.whiten(instrument.measure(instrument.healthy, draws, rng)))
 
     def scores(self, instrument: Instrument, states: Aligned) -> Array:
         """(states, draws)."""
         changes = self.detector.whiten(instrument.noise_free(states)) - self.intact
-        return np.asarray((changes**2).sum(1)[:, None] + 2 * changes @ self.healthy.T + (self.healthy**2).sum(1))
+        return np.asarray(
+            (changes**2).sum(1)[:, None] + 2 * changes @ self.healthy.T + (self.healthy**2).sum(1)
+        )
 
 
 def adds_up(detectors: Sequence[EftDetector], instrument: Instrument, states: Sequence[Aligned]) -> Array:

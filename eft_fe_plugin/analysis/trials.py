@@ -100,7 +100,9 @@ class Trials:
         each = [self.instrument.healthy] * len(self.detectors)
         return self._observed(each, HEALTHY, purpose=1)
 
-    def rates(self, states: States | Aligned | list[Aligned], wanted: int = DAMAGED, purpose: int = 2) -> Rates:
+    def rates(
+        self, states: States | Aligned | list[Aligned], wanted: int = DAMAGED, purpose: int = 2
+    ) -> Rates:
         """How often each state alarms, in about ``wanted`` observations. A list gives each fit states of its own."""
         states = self.instrument.groups.aligned(states) if isinstance(states, States) else states
         each = states if isinstance(states, list) else [states] * len(self.detectors)
@@ -132,7 +134,10 @@ class Trials:
     def _summed(self, each: list[Aligned], wanted: int, purpose: int) -> Rates:
         """A rough count takes fewer fits, as each brings many draws for nothing."""
         fits = self._superposed[: max(2, int(len(self._superposed) * min(1, np.sqrt(wanted / DAMAGED))))]
-        rates = [(fit.scores(self.instrument, own) > fit.detector.threshold).mean(1) for fit, own in zip(fits, each)]
+        rates = [
+            (fit.scores(self.instrument, own) > fit.detector.threshold).mean(1)
+            for fit, own in zip(fits, each)
+        ]
         return Rates.of(np.array(rates), len(fits[0].healthy))
 
     @cached_property

@@ -157,7 +157,11 @@ def design_matrix(covariates: Array, scale: Array) -> Array:
 
 
 def score(
-    white: Array, degrees: Array, model: Normality | None, signatures: Array | None, median: float | None = None
+    white: Array,
+    degrees: Array,
+    model: Normality | None,
+    signatures: Array | None,
+    median: float | None = None,
 ) -> Array:
     """The squared Mahalanobis distance from healthy, or its largest part along any signature.
 

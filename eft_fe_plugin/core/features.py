@@ -97,6 +97,12 @@ class Features:
             tangent[top:bottom, left:right] = block
         return tangent
 
+    @property
+    def mode_of(self) -> Array:
+        """(coordinates,) the cluster of each; the frequency terms count as one more."""
+        free = [self.sensors - len(self.clusters[index].basis) for index in self.row_cluster]
+        return np.append(self.row_cluster.repeat(free), np.full(len(self.contrasts), len(self.clusters)))
+
     def paired(self, observed: Observations) -> Observations:
         """Put observed modes in the trained order. The given order stands unless another fits far better."""
         modes = len(self.frequencies)

@@ -102,7 +102,7 @@ def gross_errors(values: Array, missing: Array, design: Array) -> Array:
         residuals = values - design @ np.linalg.lstsq(design[~gross], values[~gross])[0]
         residuals = np.where(missing & ~missing.all(0), np.nan, residuals)
         distances = np.abs(residuals - of_each(residuals))
-        spread = of_each(distances) / MAD
+        spread = np.asarray(of_each(distances)) / MAD
         # A fifth of each variance is the typical one, so that a chance small one cannot dominate.
         spread = np.sqrt((4 * spread**2 + median(spread) ** 2) / 5) + 1e-300
         scores = np.nansum(np.minimum(distances / spread, 1e100) ** 2, axis=1)
@@ -176,7 +176,9 @@ class Training:
         Folds of one baseline without gaps come many at a time and without their models, unless each is needed.
         """
         full = self.coordinates.shape[1]
-        for folds in self._batches(min(self.groups.max() + 1, FOLDS if full < MANY_COORDINATES else FEW_FOLDS)):
+        for folds in self._batches(
+            min(self.groups.max() + 1, FOLDS if full < MANY_COORDINATES else FEW_FOLDS)
+        ):
             models, rows = self._models(folds), np.concatenate(folds)
             if len(rows) == len(folds) and not is_each_needed and not self.missing.any():
                 white = models.whiten(self.coordinates[rows, None], self.design[rows, None])[:, 0]
@@ -190,7 +192,10 @@ class Training:
     def _batches(self, count: int) -> list[list[Array]]:
         """The rows of ``count`` folds, a few folds at a time."""
         fold_of = self.groups % count
-        order, stops = np.argsort(fold_of, kind="stable"), np.bincount(fold_of, minlength=count).cumsum().tolist()
+        order, stops = (
+            np.argsort(fold_of, kind="stable"),
+            np.bincount(fold_of, minlength=count).cumsum().tolist(),
+        )
         folds = [order[start:stop] for start, stop in pairwise([0, *stops])]
         step = max(1, BATCH // self.coordinates.shape[1] ** 2)
         return [folds[start : start + step] for start in range(0, count, step)]

@@ -12,7 +12,10 @@ from fe_models.threads import threaded
 # Values of the objective that the random starts may compute in one pass. On plates, panels, towers and beams, fifteen
 # times as many, with five times the candidates to jump to, lower the detectable loss by less than 2% of itself.
 EFFORT = 2e7
-COARSE, COARSE_VALUES = (100, 300), 1.5e5  # how many candidates a sensor may jump to, and their changes in all
+COARSE, COARSE_VALUES = (
+    (100, 300),
+    1.5e5,
+)  # how many candidates a sensor may jump to, and their changes in all
 
 
 class Search:

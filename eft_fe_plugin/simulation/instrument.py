@@ -93,7 +93,9 @@ class Instrument:
     def noise_free(self, states: Aligned) -> Observations:
         """One observation of each state, with nothing scattering."""
         shapes, hertz = self.groups.resolved(states)
-        return Observations(shapes[:, : len(self.noise)], hertz[:, : len(self.noise)], np.empty((len(hertz), 0)))
+        return Observations(
+            shapes[:, : len(self.noise)], hertz[:, : len(self.noise)], np.empty((len(hertz), 0))
+        )
 
     def measure(
         self,

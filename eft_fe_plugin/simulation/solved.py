@@ -73,7 +73,9 @@ class Solved:
         drawn = np.reshape([found.shapes for found in whole], (shown, len(modes), nodes, 3))
         read = (replace(found, shapes=probes.read(shapes)) for found, shapes in zip(whole, drawn))
 
-        sweeping, shared = (solver.to_within(FOR_MAPS), shared_nodes(study, chosen)) if for_maps else (solver, None)
+        sweeping, shared = (
+            (solver.to_within(FOR_MAPS), shared_nodes(study, chosen)) if for_maps else (solver, None)
+        )
         counts = [1 + len(listed) + len(swept), len(study.varied), *map(len, compared)]
         groups = [
             Group(solver, listed[shown:]),

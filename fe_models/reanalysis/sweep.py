@@ -83,7 +83,12 @@ class Reanalysis:
         return [[found_at(family, severity) for severity in severities] for family in range(len(changes))]
 
     def reanalysed(
-        self, changes: Changes, modes: Array, reader: Sparse, counts: Sequence[int], accuracy: float = ACCURACY
+        self,
+        changes: Changes,
+        modes: Array,
+        reader: Sparse,
+        counts: Sequence[int],
+        accuracy: float = ACCURACY,
     ) -> dict[tuple[int, int], Modes]:
         """By family and severity, those of each family's first ``counts`` that need no factorisation of their own.
 

@@ -90,22 +90,31 @@ def features(fits=20):
 
 
 def localisation(trials=100):
-    """How often the 90% set holds the place, and how much of the structure it takes."""
+    """How often the 90% set holds the place, for the worse of two kinds of damage."""
     sensors = [*studies.along_z([0.4, 0.7, 1], 0), *studies.along_z([0.4, 0.7, 1], 0.6)]
     tables = {"sensors": sensors, "measurement": {"snr_db": 60}, "sweep": {}}
     cases = {
-        "beam": studies.with_sensors("beam-pinned", 8),
-        "plate": Study.from_dict(tables, cantilever_plate(15, 9)),
+        "beam": studies.fine_beam(held_at_tip=True),
+        "plate": Study.from_dict(tables, cantilever_plate(20, 12)),
+        "tower": Study.builtin("tower").changed(measurement={"snr_db": 60}).mapped(),
     }
+    tried = {}
+    for name, study in cases.items():
+        simulation = studies.locating(study)
+        for error in 0, 0.1:
+            kinds = {
+                kind: list(studies.localisation_cases(simulation, kind, trials, error, SEED))
+                for kind in ("stiffness", "mass")
+            }
+            tried[f"{name}, model off by {error:.0%}"] = study, kinds
 
     def measure():
-        found = {}
-        for name, study in cases.items():
-            light = study.changed(measurement={"fits": 8})
-            found[f"{name}: holds"], found[f"{name}: size"] = studies.localisation(light, trials, 0.03, SEED)
-        return found
+        return {
+            name: min(studies.judged(study, *each)[0] for each in kinds.items())
+            for name, (study, kinds) in tried.items()
+        }
 
-    vary(localising, "NOISE LEANING SIZE_ERROR SURFACE_TRUST", measure)
+    vary(localising, "NOISE LEANING SIZE_ERROR SURFACE_TRUST BEAM_TRUST BY_MODE MISMATCH", measure)
 
 
 def objective(fits=10):

@@ -1,5 +1,6 @@
 """The rate studies in full: python tests/benchmarks/rates.py [PART ...]. Needs the extra benchmarks."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
 import studies
-from structures import cantilever_plate
+from structures import cantilever_plate, wing_box
 from synthetic import NOISES, rates, sines
 from threadpoolctl import threadpool_limits
 
@@ -94,13 +95,31 @@ def uneven():
         )
 
 
-def localisation():
-    for snr_db in 60, 40:
-        for study in list(designs(snr_db))[2:]:
-            found = (studies.localisation(study, 300, error) for error in (0, 0.03))
+def localisation(trials=300):
+    """None of these structures chose a constant; `constants.py` has those that did."""
+    spots = [
+        (span, 3.5 * span / 14 + side * (1.2 - 0.72 * span / 14), 0.3)
+        for span in (5, 8, 11, 14)
+        for side in (-1, 1)
+    ]
+    sensors = [{"at": list(at), "direction": "z"} for at in spots]
+    tables = {"title": "Wing box", "sensors": sensors, "measurement": {"snr_db": 70, "modes": 4}, "sweep": {}}
+    for study in (
+        studies.fine_beam(held_at_tip=False),
+        Study.builtin("spar").changed(measurement={"snr_db": 60}).mapped(),
+        Study.builtin("panel").changed(measurement={"snr_db": 60}).mapped(),
+        studies.bolted_bridge(),
+        Study.from_dict(tables, wing_box(36, 6, 2, 18, 0.02)),
+    )[slice(*map(int, os.environ.get("STRUCTURES", "0 5").split()))]:
+        simulation = studies.locating(study)
+        for kind in "stiffness", "thickness", "mass", *["joint"] * bool(study.model.springs):
+            right, wrong = (studies.localisation(simulation, kind, trials, error) for error in (0, 0.1))
+            figures = right[0], wrong[0], right[1], wrong[1], right[2], right[3]
             print(
-                f"{study.title}, {snr_db} dB:",
-                "; with 3% model error, ".join(f"holds {c:.1%}, size {s:.1%}" for c, s in found),
+                f"| {study.title} | {kind} |",
+                " | ".join(f"{figure:.0%}" for figure in figures),
+                "|",
+                flush=True,
             )
 
 

@@ -92,7 +92,8 @@ def test_a_location_labels_each_figure_and_names_the_runner_up():
     tie = [Candidate(place=f"patch {n}", centre=(n, 0, 0), probability=0.47, loss=0.96) for n in (3, 8)]
     assert str(Location(explained=True, kind="stiffness", share=0.04, candidates=tie)) == (
         "patch 3 at (3, 0, 0), probability 47%; runner-up patch 8 at (8, 0, 0), probability 47%; "
-        "the 90% set covers 4% of what was swept. This assumes a stiffness loss, whose size at patch 3 would be 96%"
+        "the 90% set covers 4% of what was swept. "
+        "This assumes stiffness loss; at patch 3 it would be a loss of 96%"
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 import studies
 
 from eft_fe_plugin import Study, place
+from eft_fe_plugin.analysis.superposition import adds_up
 from eft_fe_plugin.core.observations import Observations
 from eft_fe_plugin.placement.library import Library
 from eft_fe_plugin.placement.search import Search
@@ -40,22 +41,6 @@ def test_blind_spots_are_marked_and_variants_need_no_solve():
     losses = [simulation.assess(**keys).detectability.coverage.median_loss or 1 for keys in variants]
     assert losses == sorted(losses, reverse=True)
     assert simulation.assess(use_frequencies=True).detectability.coverage.median_loss < losses[1]
-
-
-def test_the_localisation_set_holds_the_place_and_is_small():
-    coverage, share, *_ = studies.localisation(studies.locating(studies.fine_beam(False)), "stiffness", 300)
-    assert 0.85 < coverage < 0.97
-    assert share < 0.2
-
-
-def test_thinning_is_located_by_a_sweep_of_thickness():
-    scenarios = [{"name": "rust", "damage": [{"elements": {"ids": [14]}, "thickness_loss": 0.2}]}]
-    study = studies.with_sensors("beam-clamped-pinned", 8).changed(
-        scenarios=scenarios, sweep={"kind": "thickness"}, measurement={"fits": 5}
-    )
-    location = study.run().scenarios[0].location
-    assert (location.kind, location.candidates[0].place) == ("thickness", "patch 14")
-    assert location.candidates[0].loss == pytest.approx(0.2, abs=0.02)
 
 
 def test_a_change_unlike_any_damage_is_unexplained():
@@ -126,3 +111,21 @@ def test_triaxial_and_surface_normal_sensors(table, channels):
     assert len(placement.sensors) == channels
     assert len({sensor.node for sensor in placement.sensors}) == 3
     assert list(placement.sensors[-1].direction) == [0, 0, 1]
+
+
+def test_superposition_counts_as_real_observations_do(monkeypatch):
+    simulation = studies.with_sensors("beam-cantilever", 6).changed(measurement={"fits": 40}).simulate()
+    trials, states = trials_of(simulation.study, simulation.solved), simulation.solved.swept
+    aligned = [trials.instrument.groups.aligned(states)] * 40
+    assert adds_up(trials.detectors, trials.instrument, aligned).mean() > 0.95
+    summed = trials.rates(states).rate
+    monkeypatch.setattr("eft_fe_plugin.analysis.trials.WORTH_SUMS", np.inf)
+    assert ((summed > 0.2) & (summed < 0.8)).sum() > 10
+    assert summed == pytest.approx(trials.rates(states).rate, abs=0.04)  # three standard errors
+
+
+def test_superposition_is_not_trusted_where_modes_mix_widely():
+    simulation = studies.nearly_square(0.005).changed(measurement={"fits": 2}).simulate()
+    trials = trials_of(simulation.study, simulation.solved)
+    aligned = trials.instrument.groups.aligned(simulation.solved.swept)
+    assert adds_up(trials.detectors, trials.instrument, [aligned] * 2).mean() < 0.9

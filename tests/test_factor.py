@@ -1,12 +1,17 @@
 """The sparse factorisation and its ordering, against dense algebra."""
 
+from contextlib import contextmanager
+
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from structures import cantilever_plate, frequencies
 
-from fe_models.linalg import cholesky
+from fe_models import InputError, progress
+from fe_models.linalg import cholesky, memory
 from fe_models.linalg.cholesky import Cholesky, plan
 from fe_models.linalg.fronts import multiplications
 from fe_models.linalg.ordering import minimum_degree, nested_dissection
@@ -72,3 +77,31 @@ def test_a_solid_is_dissected_and_its_work_grows_with_the_square_of_its_size(mon
     assert np.log(large / small) / np.log(1.5**3) < 2.2
     monkeypatch.setattr(cholesky, "HEAVY_FACTOR", np.inf)
     assert multiplications(plan(lattice(24, 24, 24), np.full(24**3, 3))[1]).sum() > 1.3 * large
+
+
+def test_a_factor_that_cannot_fit_is_refused_before_it_is_made(monkeypatch):
+    monkeypatch.setattr(memory, "SMALL", 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1e6)
+    monkeypatch.setattr("fe_models.linalg.cholesky.factor_columns", lambda *_: pytest.fail("it was factored"))
+    with pytest.raises(
+        InputError, match=r"its 59,136 unknowns needs 0\.2 GB more memory, but 0\.0 GB are free"
+    ):
+        frequencies(cantilever_plate())
+
+
+def test_the_free_memory_is_no_more_than_the_machine_has():
+    assert 0 < memory.free_memory() <= psutil.virtual_memory().total + psutil.swap_memory().total
+
+
+def test_factoring_reports_all_of_its_work():
+    steps = []
+
+    @contextmanager
+    def display(name, total):
+        done = []
+        yield done.append
+        steps.append((name, sum(done) / total))
+
+    with progress.shown_by(display):
+        frequencies(cantilever_plate(10, 6))
+    assert steps == [("factoring", pytest.approx(1))]

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import meshio
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from structures import cantilever_plate
 
-from eft_fe_plugin import Result, Study, check, fit, load_detector, run, sweep
+from eft_fe_plugin import Result, Study, check, fit, load_detector, place, run, sweep
+from eft_fe_plugin.results.folder import report_of
 from fe_models import InputError
 from fe_models.solvers.bundled import BuiltinSolver
 
@@ -160,3 +163,28 @@ def test_meshio_reads_our_mesh(tmp_path):
     assert np.array_equal(theirs.point_data["mode_1"], result.grid["mode_1"])
     assert np.concatenate(theirs.cell_data["swept"]).all()
     assert Result.load(tmp_path).grid.eft.scenarios == result.grid.eft.scenarios
+
+
+@pytest.mark.parametrize("first", ["run", "place"])
+def test_run_and_place_share_a_folder_and_its_solves(first, tmp_path, monkeypatch):
+    monkeypatch.setattr("eft_fe_plugin.simulation.sharing.MOST_NODES", 30)
+    study = Study.from_dict(
+        {"measurement": {"fits": 2, "snr_db": 60}, "sweep": {"losses": [0.3, 0.9]}}, cantilever_plate(8, 5)
+    )
+    chosen = tomllib.loads(place(study, 4).as_toml())["sensors"]
+    jobs = {
+        "run": lambda out: run(study.changed(sensors=chosen), out),
+        "place": lambda out: place(study, 4, out),
+    }
+    (second,) = jobs.keys() - {first}
+    alone = jobs[second](None)
+    jobs[first](tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
+    monkeypatch.setattr(BuiltinSolver, "solve_chunk", lambda *_: pytest.fail("a scenario was solved"))
+    assert jobs[second](tmp_path) == alone
+    assert {name: (tmp_path / name).read_bytes() for name in before} == before
+    assert (report_of(first, tmp_path).name, report_of(second, tmp_path).name) == (
+        "report.html",
+        f"{second}-report.html",
+    )
+    assert report_of(second, tmp_path).is_file()

@@ -63,14 +63,14 @@ def _is_tied(model: Model) -> Array:
 SWEPT_KINDS = {
     "stiffness": SweptKind(StiffnessLoss),
     "thickness": SweptKind(
-        ThicknessLoss, " that thins", _with_section(_can_thin), "shell or beam element with a shape"
+        ThicknessLoss, " that thins", _with_section(_can_thin), "shell or shaped beam element"
     ),
     MASS: SweptKind(MassGain, " that grows heavier by the loss"),
     "crack": SweptKind(
         CentralCrack,
         " with a crack as deep as the loss",
         _with_section(_can_crack),
-        "rectangle or box beam",
+        "rectangle or box beam element",
         "beam patch",
         "face",
     ),
@@ -78,7 +78,7 @@ SWEPT_KINDS = {
         GrowingDelamination,
         " of which the loss is delaminated",
         _with_section(_is_layered),
-        "layered shell",
+        "layered shell element",
         "layered patch",
         "interface",
     ),

@@ -16,7 +16,9 @@ from fe_models.arrays import Array, Sparse
 from fe_models.linalg.fronts import Front, factor_columns, multiplications
 from fe_models.linalg.ordering import minimum_degree, nested_dissection
 
-SMALL_FRONT = 54  # fronts are merged up to this many unknowns: below it, call overhead outweighs fill
+# Fronts are merged up to this many unknowns, as below it call overhead outweighs fill. The second holds for a
+# matrix with more unknowns than the third, whose memory counts for more.
+SMALL_FRONT, SMALL_FRONT_IF_HUGE, HUGE = 96, 54, 200_000
 MOST_OWN = 480  # a longer chain is cut, as the inverse of its own block would cost more than it saves
 LARGE_COLUMNS = 250_000  # entries of a front, from which a solve gains by a second thread
 # Multiplications per vertex, from which nested dissection may save more time than it takes.
@@ -76,13 +78,14 @@ def _elimination_tree(graph: Sparse) -> list[int]:
 
 def _amalgamate(parent: list[int], sizes: list[int]) -> tuple[list[list[int]], list[int]]:
     """Merge chains and small neighbours of the tree into fronts; give them in postorder, with parents."""
+    small = SMALL_FRONT if sum(sizes) < HUGE else SMALL_FRONT_IF_HUGE
     members = [[vertex] for vertex in range(len(parent))]
     children: list[list[int]] = [[] for _ in range(len(parent) + 1)]  # the last holds the roots
     for vertex in range(len(parent)):
         below, children[vertex] = sorted(children[vertex], key=sizes.__getitem__), []
         for child in below:
             chain = len(below) == 1 and bool(children[child])
-            if sizes[child] + sizes[vertex] <= (MOST_OWN if chain else SMALL_FRONT):
+            if sizes[child] + sizes[vertex] <= (MOST_OWN if chain else small):
                 members[child] += members[vertex]
                 members[vertex], sizes[vertex] = members[child], sizes[vertex] + sizes[child]
                 children[vertex] += children[child]
@@ -140,6 +143,12 @@ class Cholesky:
     @cached_property
     def _owners(self) -> Array:
         return np.repeat(np.arange(len(self.fronts)), [front.stop - front.start for front in self.fronts])
+
+    def response_at(self, unknowns: Array, loads: Array) -> tuple[Array, Array]:
+        """The response (these unknowns, cases) to ``loads``, which it uses up; and the work of each on each other's."""
+        forward = self.forward(loads)
+        work = forward.T @ forward
+        return self.backward(forward, self.path(unknowns))[unknowns], work
 
     def path(self, unknowns: Array) -> list[int]:
         """The fronts that hold these unknowns, and their ancestors, in order."""

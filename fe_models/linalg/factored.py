@@ -42,7 +42,6 @@ class Factored:
     Attributes:
         expand, reduce: sparse, from the factor's unknowns to the equations, and its transpose.
         own: (unknowns,) the equation of each.
-        stiffness: sparse (unknowns, unknowns).
         rigid: (equations, rigid modes), mass-normalised.
 
     Raises:
@@ -62,7 +61,7 @@ class Factored:
         self.expand, self.own = sparse.csr_array(constraints.expand[:, order]), constraints.own[order]
         self.reduce = sparse.csr_array(self.expand.T)
         stiffness, added = _permuted(stiffness, order), _permuted(sparse.csr_array(added), order)
-        self.stiffness, diagonal = stiffness, stiffness.diagonal()
+        self._idle, diagonal = added, stiffness.diagonal()
         if (diagonal <= 0).any():
             raise Singular(self.expand @ (diagonal <= 0).astype(float))
         if system.rigid.shape[1]:
@@ -82,6 +81,12 @@ class Factored:
     def deflect(self, loads: Array) -> Array:
         """Displacements (equations, cases) under static loads. A free structure needs loads in balance."""
         return np.asarray(self.expand @ self.factor.solve(self.reduce @ loads))
+
+    def stiffness_rows(self, unknowns: Array) -> Sparse:
+        """Sparse (these, all unknowns). The whole is not kept, as it would take a third as much as the factor."""
+        return sparse.csr_array(
+            self.reduce[unknowns] @ self.system.stiffness @ self.expand + self._idle[unknowns]
+        )
 
     @cached_property
     def mass(self) -> Sparse:

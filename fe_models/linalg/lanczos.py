@@ -27,6 +27,21 @@ class Eigenpairs(NamedTuple):
     vectors: Array
 
 
+class Ritz(NamedTuple):
+    """Ritz pairs, converged or not.
+
+    Attributes:
+        inverses, residuals: (pairs,) of the eigenvalues, largest first; and the relative residuals.
+        basis: (rigid modes + vectors, equations) mass-orthonormal rows.
+        coordinates: (vectors, pairs) of the Ritz vectors in the flexible part of that basis.
+    """
+
+    inverses: Array
+    basis: Array
+    coordinates: Array
+    residuals: Array
+
+
 class Lanczos:
     """A Krylov space that grows on demand, ``width`` vectors at a time. No answer depends on earlier questions."""
 
@@ -55,14 +70,10 @@ class Lanczos:
         shapes = shapes @ np.linalg.inv(np.linalg.cholesky(shapes.T @ (self.mass @ shapes))).T
         return Eigenpairs(1 / inverses[:taken], self._oriented(shapes, groups))
 
-    def ritz(self, count: int, size: int) -> tuple[Array, Array, Array]:
-        """Every Ritz pair of a space that holds the lowest ``count`` modes, and at least ``size`` vectors if it can.
-
-        Returns:
-            The inverse eigenvalues, largest first; the vectors (equations, pairs); and their relative residuals.
-        """
+    def ritz(self, count: int, size: int) -> Ritz:
+        """Of a space that holds the lowest ``count`` modes, and at least ``size`` vectors if it can."""
         space, inverses, coordinates, residuals = self._converged(count, count, size - 1)
-        return inverses, space.basis[self.rigid : self.rigid + len(coordinates)].T @ coordinates, residuals
+        return Ritz(inverses, space.basis[: self.rigid + len(coordinates)], coordinates, residuals)
 
     def _converged(self, count: int, wanted: int, beyond: int) -> tuple[Lanczos, Array, Array, Array]:
         """The first space of more than ``beyond`` vectors with those modes, its Ritz pairs and their residuals."""

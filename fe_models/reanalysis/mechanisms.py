@@ -11,6 +11,7 @@ from fe_models.arrays import Array
 from fe_models.reanalysis.outside import Outside
 
 LOADS, MAX_STEPS = 8, 12
+ROUNDING = 1e-10  # of a load's energy; a direction with less is not new
 SETTLED = 0.9  # of the last step's share; while it falls faster, it may be on its way to nothing
 LEAST_SHARE = 1e-6  # below this, the full solve is left to tell a mechanism from a slender remnant
 
@@ -42,12 +43,11 @@ def still_holds(outside: Outside, weights: Array) -> bool:
     share = np.inf
     for step in range(MAX_STEPS):
         # The loads are kept orthonormal in F.
-        largest = np.abs(new * deflection(new)).sum(0).max() if not step else 1.0
         for _ in range(2):
             new = new - loads @ (motions.T @ new)
         moved = deflection(new)
         sizes, axes = np.linalg.eigh(new.T @ moved)
-        is_new = sizes > 1e-10 * largest
+        is_new = sizes > ROUNDING * (1.0 if step else sizes[-1])
         if not is_new.any():
             return bool(share > LEAST_SHARE)
         normalise = axes[:, is_new] / np.sqrt(sizes[is_new])

@@ -39,9 +39,8 @@ class Outside:
         self._factor, self._places = surroundings.factor.pruned(patch.unknowns)
         self._columns = surroundings.columns[patch.unknowns]
         self.shapes = self._columns[:, : len(surroundings.values)]
-        self._directions = self._loads = self._responses = np.empty(
-            (surroundings.factor.size, 0)
-        )  # v, M v, G M v
+        self._directions = self._loads = np.empty((surroundings.factor.size, 0))  # v and M v
+        self._along_added = np.empty((surroundings.columns.shape[1], 0))  # C' M v
         self._of_added = np.empty((len(patch.unknowns), 0))  # G M v on the rows
         self._trials_of_added = np.empty((surroundings.trial_loads.shape[1], 0))
 
@@ -81,17 +80,16 @@ class Outside:
         norms, axes = np.linalg.eigh(directions.T @ loads)
         is_new = norms > NEW * norms[-1]
         normalise = axes[:, is_new] / np.sqrt(norms[is_new])
-        directions, loads = directions @ normalise, loads @ normalise
-        gauges = surroundings.gauges(loads)
+        self._directions = np.hstack([self._directions, directions @ normalise])
+        self._loads = np.hstack([self._loads, loads @ normalise])
 
-        self._directions, self._loads = (
-            np.hstack([self._directions, directions]),
-            np.hstack([self._loads, loads]),
-        )
-        self._responses = np.hstack([self._responses, gauges.of_forces])
-        self._of_added = np.vstack([self._responses[self.patch.unknowns], self._loads.T @ self._responses])
+        # G M v, which is needed only on the patch and at the added ports.
+        self._along_added = along = surroundings.columns.T @ self._loads
+        on_patch, work = surroundings.factor.response_at(self.patch.unknowns, self._loads.copy())
+        factors = surroundings.weights @ along
+        self._of_added = np.vstack([on_patch - self._columns @ factors, work - along.T @ factors])
         self._trials_of_added = surroundings.trial_loads.T @ self._directions
-        self.shapes = np.vstack([self.shapes, gauges.of_modes.T])
+        self.shapes = np.vstack([self._columns, along.T])[:, : len(surroundings.values)]
         return int(is_new.sum())
 
     def read(self, readout: Readout, motions: Motions) -> Array:
@@ -110,19 +108,17 @@ class Outside:
         return np.asarray(readings)
 
     def _solved(self, motions: Motions) -> Array:
-        """(unknowns, cases) all of y but its share of the columns C."""
+        """(unknowns, cases) inv(K) times the loads, which is all of y but its share of the columns C."""
         factor, border = self.surroundings.factor, self.patch.border
         on_border, on_added = np.split(motions.forces, [len(border)])
-        loads = np.zeros((factor.size, on_border.shape[1]))
-        loads[border] = on_border
-        response = factor.backward(factor.forward(loads, factor.path(border)))
-        if len(on_added):
-            response += self._responses @ on_added
-        return response
+        loads = self._loads @ on_added if len(on_added) else np.zeros((factor.size, on_border.shape[1]))
+        loads[border] += on_border
+        return factor.backward(factor.forward(loads, None if len(on_added) else factor.path(border)))
 
     def _factors(self, motions: Motions) -> Array:
         """(columns, cases) that share."""
-        on_border = motions.forces[: len(self.patch.border)]
-        factors: Array = -self.surroundings.weights @ (self._columns[self.patch.inside :].T @ on_border)
+        on_border, on_added = np.split(motions.forces, [len(self.patch.border)])
+        along = self._columns[self.patch.inside :].T @ on_border + self._along_added @ on_added
+        factors: Array = -self.surroundings.weights @ along
         factors[: len(motions.modal)] += motions.modal
         return factors

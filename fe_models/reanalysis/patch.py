@@ -2,20 +2,18 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from fe_models.arrays import Array, Sparse
+from fe_models.arrays import Array
 from fe_models.linalg.changes import Changes
 from fe_models.linalg.factored import Factored
+from fe_models.reanalysis.inside import Inside, Solve
 
-# Unknowns, and entries of the inside's factor. A larger patch is better left to the whole structure's factor.
-MOST_TOUCHED, MOST_BAND = 200_000, 6e7
+MOST_TOUCHED = 100_000  # unknowns; a larger patch is better left to the whole structure's factor
 GONE = 1e-11  # of an unknown's intact stiffness or mass; what is left below this is rounding
 # The search for the inside's own modes: the widths of its blocks, the steps on each, and the highest eigenvalue
 # that is sought as a share of the block's highest, below which the block is wide enough.
 SOFT_BLOCKS, SOFT_STEPS, SOFT_REACH = (1, 6, 16, 40, 100), 3, 0.6
-LEAST_PIVOT = 1e-10  # of the diagonal; below it, the inside may hold a mechanism
 
 
 class Unsuitable(Exception):
@@ -40,7 +38,7 @@ class Patch:
         touched = np.unique(expand.indices)
         if not 0 < len(touched) <= MOST_TOUCHED:
             raise Unsuitable
-        rows = factored.stiffness[touched]
+        rows = factored.stiffness_rows(touched)
         is_border = np.zeros(factored.factor.size, bool)
         is_border[rows.indices] = is_border[factored.mass[touched].indices] = True
         is_border[touched] = False
@@ -49,18 +47,22 @@ class Patch:
 
         expand = expand[:, self.unknowns]
         reduce = sparse.csr_array(expand.T)
-        self.stiffness, self.mass = (
-            [whole[self.unknowns][:, self.unknowns], *(reduce @ term @ expand for term in of_change)]
-            for whole, of_change in ((factored.stiffness, terms.stiffness), (factored.mass, terms.mass))
-        )
+        self.stiffness = [factored.stiffness_rows(self.unknowns)[:, self.unknowns]]
+        self.stiffness += [reduce @ term @ expand for term in terms.stiffness]
+        self.mass = [
+            factored.mass[self.unknowns][:, self.unknowns],
+            *(reduce @ term @ expand for term in terms.mass),
+        ]
         self.coupling = self.stiffness[0][self.inside :, : self.inside]
         self.inside_stiffness = self.stiffness[0][: self.inside, : self.inside]
         self.lumped = factored.system.geometry.lumped_mass[factored.own[self.unknowns[: self.inside]]]
         distinct, self.severity_of = np.unique(change.weights[0], axis=0, return_inverse=True)
         self.weights = np.column_stack([np.ones(len(distinct)), distinct])
-        self._bands = _Bands([matrix[: self.inside] for matrix in self.stiffness])
+        nodes = factored.system.node_of[factored.own[self.unknowns[: self.inside]]]
+        self._inside = Inside([matrix[: self.inside] for matrix in self.stiffness], nodes)
+        self._is_stiff = np.array([matrix.nnz > 0 for matrix in self.stiffness])
         self._diagonals = np.array([matrix.diagonal()[: self.inside] for matrix in self.stiffness])
-        self._factors: dict[bytes, Array] = {}
+        self._factors: dict[bytes, Solve] = {}
 
     @property
     def border(self) -> Array:
@@ -78,10 +80,10 @@ class Patch:
         """
         responses = []
         for row, part in zip(weights, np.hsplit(loads, len(weights))):
-            key = (row * self._bands.is_used).tobytes()  # a change of mass alone shares one factor
+            key = (row * self._is_stiff).tobytes()  # a change of mass alone shares one factor
             if key not in self._factors:
                 self._factors[key] = self._factored(row)
-            responses.append(lapack.dpbtrs(self._factors[key], part, lower=1)[0] if part.any() else part)
+            responses.append(self._factors[key](part) if part.any() else part)
         return np.hstack(responses)
 
     def shed(self, weights: Array, motions: Array) -> Array:
@@ -127,40 +129,12 @@ class Patch:
                 inertia += weight * (matrix @ padded)[: self.inside]
         return inertia
 
-    def _factored(self, weights: Array) -> Array:
-        band, gone = self._bands.summed(weights), self.gone(weights)
+    def _factored(self, weights: Array) -> Solve:
+        gone = self.gone(weights)
         if gone.any():
             masses = np.array([matrix.diagonal()[: self.inside][gone] for matrix in self.mass])
             if (weights @ masses > GONE * masses[0]).any():
                 raise Unsuitable
-            band[0, gone] = self._diagonals[0, gone]  # any stiffness will do for what acts on nothing
-        diagonal = band[0].copy()
-        factor, failed = lapack.dpbtrf(band, lower=1, overwrite_ab=1)
-        if failed or (factor[0] ** 2 < LEAST_PIVOT * diagonal).any():
-            raise Unsuitable
-        return np.asarray(factor)
-
-
-class _Bands:
-    """The lower triangles of some sparse matrices, by where their entries go in LAPACK's banded form."""
-
-    def __init__(self, matrices: list[Sparse]) -> None:
-        self.size, self.is_used = matrices[0].shape[0], np.array([matrix.nnz > 0 for matrix in matrices])
-        lowers = []
-        for matrix in matrices:
-            below = np.repeat(np.arange(self.size), np.diff(matrix.indptr)) - matrix.indices
-            lowers.append(
-                (matrix.indices[below >= 0].astype(int), below[below >= 0], matrix.data[below >= 0])
-            )
-        self.width = 1 + max(int(below.max(initial=0)) for _, below, _ in lowers)
-        if self.size * self.width > MOST_BAND:
-            raise Unsuitable
-        self.entries = [(columns * self.width + below, values) for columns, below, values in lowers]
-
-    def summed(self, weights: Array) -> Array:
-        """(width, size)."""
-        band = np.zeros(self.size * self.width)
-        for weight, (places, values) in zip(weights, self.entries):
-            if weight:
-                band[places] += weight * values
-        return band.reshape(self.size, self.width).T
+        return self._inside.factored(
+            weights, gone * self._diagonals[0]
+        )  # any stiffness will do for what is gone

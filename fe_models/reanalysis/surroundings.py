@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from fe_models.arrays import Array, Sparse
 from fe_models.linalg.lanczos import Lanczos
@@ -21,7 +22,8 @@ VECTORS, VECTORS_PER_MODE = (
     40,
     6,
 )  # of the Lanczos run; with fewer, most patches need their remainder's inertia
-TRIALS = 16  # random loads; the tolerances leave room for the scatter of so few
+TRIALS = 24  # random loads; the tolerances leave room for the scatter of so few
+COLUMNS = 16  # vectors that are made at once, so that no second copy of them all is needed
 RESOLVED = 0.05  # the relative residual up to which a Ritz vector stands for a mode
 EXPLICIT, SPARE_MODES = 2.5, 4  # modes up to this many times the highest wanted eigenvalue, or that many more
 MOST_PROBES, MOST_INFLUENCES = 100, 1e8  # beyond these, solving for each patch beats a table by reciprocity
@@ -55,12 +57,16 @@ class Surroundings:
     def __init__(self, lanczos: Lanczos, modes: Array) -> None:
         self.factored, self.factor, self.rigid = lanczos.factored, lanczos.factored.factor, lanczos.rigid
         factored, highest = self.factored, int(modes.max()) + 1
-        inverses, vectors, residuals = lanczos.ritz(highest, VECTORS + VECTORS_PER_MODE * highest)
+        inverses, self._basis, coordinates, residuals = lanczos.ritz(
+            highest, VECTORS + VECTORS_PER_MODE * highest
+        )
         self.values = np.append(np.zeros(self.rigid), 1 / inverses)
         self.cutoff = 1 / np.append(inverses[residuals > RESOLVED], inverses[-1])[0]
-        self._vectors = np.hstack([factored.rigid[factored.own], vectors[factored.own]])
-        del vectors
-        inertia = factored.mass @ self._vectors
+        coordinates = block_diag(np.eye(self.rigid), coordinates)
+        inertia = np.empty((self.factor.size, len(self.values)))  # M V
+        for start in range(0, len(self.values), COLUMNS):
+            vectors = self._basis.T @ coordinates[:, start : start + COLUMNS]
+            inertia[:, start : start + COLUMNS] = factored.mass @ vectors[factored.own]
 
         intact = lanczos.lowest(highest)
         self.wanted, self.overlaps = intact.values[modes], inertia.T @ intact.vectors[:, modes][factored.own]
@@ -71,7 +77,7 @@ class Surroundings:
         lumped = np.abs(factored.system.geometry.lumped_mass)
         loads = np.random.default_rng(0).standard_normal((len(lumped), TRIALS))
         self.trial_loads = factored.reduce @ (loads * np.sqrt(lumped[:, None] / TRIALS))
-        self.trial_loads -= inertia @ (self._vectors.T @ self.trial_loads)
+        self.trial_loads -= inertia @ (coordinates.T @ self._along_basis(self.trial_loads))
 
         self.columns, self.weights = self._low_rank_part(inertia, inverses)
         self.trials = self.gauges(self.trial_loads)
@@ -82,7 +88,7 @@ class Surroundings:
     def _low_rank_part(self, inertia: Array, inverses: Array) -> tuple[Array, Array]:
         """C and W. This uses up ``inertia``, which is M V."""
         rigid, count = self.rigid, len(self.values)
-        rigid_shapes, rigid_inertia = self._vectors[:, :rigid], inertia[:, :rigid].copy()
+        rigid_shapes, rigid_inertia = self.factored.rigid[self.factored.own], inertia[:, :rigid].copy()
         columns = self.factor.solve(inertia)
         columns[:, rigid:] /= inverses
         weights = np.diag(np.pad(inverses, rigid))
@@ -103,8 +109,14 @@ class Surroundings:
 
     def remainder(self, motions: Array) -> Array:
         """r of ``motions`` (unknowns, cases), in place."""
-        motions -= self._vectors @ (self._vectors.T @ (self.factored.mass @ motions))
+        motions -= (self._basis.T @ self._along_basis(self.factored.mass @ motions))[self.factored.own]
         return motions
+
+    def _along_basis(self, loads: Array) -> Array:
+        """The work of ``loads`` (unknowns, cases) on each vector of the Lanczos run."""
+        on_equations = np.zeros((self._basis.shape[1], loads.shape[1]))
+        on_equations[self.factored.own] = loads
+        return np.asarray(self._basis @ on_equations)
 
 
 class Readout:

@@ -17,7 +17,10 @@ VALUE, ENERGY = 2e-6, 0.004
 # Relative to the change of shape in the mass norm: for a correction of the inside, for the last step, and for
 # the loads that are left out of a reading.
 INSIDE, LAST_STEP, READING = 2e-4, 4e-3, 7e-4
-REMAINDER_VALUE, REMAINDER_SHAPE = 7e-7, 5e-4  # the same two, for what the mass of the remainder would change
+REMAINDER_VALUE, REMAINDER_SHAPE = (
+    1.5e-6,
+    5e-4,
+)  # the same two, for what the mass of the remainder would change
 # Another eigenvalue magnifies an error once its relative distance is below the first of these, down to the second.
 NEAR, NEAREST = 0.15, 0.01
 ROUNDING = 3e-9  # of a unit shape; a smaller error cannot be told from none

@@ -7,6 +7,7 @@ from fe_models.arrays import Array
 REPEATED = 5e-3  # modes closer than this in frequency mix freely in a test
 # Weights of the two tie-breaks among repeated modes. The smaller still outweighs the solvers' errors.
 BY_DIRECTION, BY_ORDER = 1e-3, 1e-6
+LOWER_FIRST = 1e-5  # for each column: of two that are as like a mode as each other, it takes the earlier
 
 
 def mac(first: Array, second: Array) -> Array:
@@ -40,7 +41,7 @@ def follow(overlaps: Array, frequencies: Array) -> Array:
     alike = _alike(frequencies)
     likeness = (alike + BY_DIRECTION * np.eye(len(frequencies))) @ overlaps**2
     rank_in_cluster = np.tril(alike, -1).sum(1)
-    return pair(likeness + BY_ORDER * np.outer(rank_in_cluster, np.arange(overlaps.shape[-1])))
+    return pair(likeness + np.outer(BY_ORDER * rank_in_cluster - LOWER_FIRST, np.arange(overlaps.shape[-1])))
 
 
 def subspace_mac(overlaps: Array, frequencies: Array) -> Array:

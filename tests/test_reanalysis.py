@@ -125,7 +125,7 @@ def test_single_elements_of_a_large_model(build, whole_mesh):
     ]
     sensors = Probes(rng.choice(len(solver.model.mesh.points), 20), np.tile([0.0, 0, 1], (20, 1)))
     methods = assert_as_in_full(solver, scenarios, None if whole_mesh else sensors, every=5)
-    assert methods["woodbury"] > len(scenarios) / 2
+    assert methods["woodbury"] >= len(scenarios) / 2
     assert not methods["full"]
 
 

@@ -82,16 +82,16 @@ class Factored:
         """Displacements (equations, cases) under static loads. A free structure needs loads in balance."""
         return np.asarray(self.expand @ self.factor.solve(self.reduce @ loads))
 
-    def stiffness_rows(self, unknowns: Array) -> Sparse:
-        """Sparse (these, all unknowns). The whole is not kept, as it would take a third as much as the factor."""
-        return sparse.csr_array(
-            self.reduce[unknowns] @ self.system.stiffness @ self.expand + self._idle[unknowns]
+    def rows(self, unknowns: Array) -> tuple[Sparse, Sparse]:
+        """The stiffness and the mass (these, all unknowns). The whole of them would take half as much as the factor."""
+        stiffness, mass = (
+            self.reduce[unknowns] @ whole @ self.expand for whole in (self.system.stiffness, self.system.mass)
         )
+        return sparse.csr_array(stiffness + self._idle[unknowns]), sparse.csr_array(mass)
 
-    @cached_property
-    def mass(self) -> Sparse:
-        """(unknowns, unknowns)."""
-        return sparse.csr_array(self.reduce @ self.system.mass @ self.expand)
+    def inertia(self, motions: Array) -> Array:
+        """The mass times ``motions`` (unknowns, cases)."""
+        return np.asarray(self.reduce @ (self.system.mass @ (self.expand @ motions)))
 
     @cached_property
     def unknown_of(self) -> Array:

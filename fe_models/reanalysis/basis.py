@@ -120,7 +120,7 @@ class ResidualFlexibility:
         self.factor, self.is_supported = factored.factor, not basis.rigid
         self.columns = np.hstack([basis.vectors, update])[factored.own]
         self.swap = np.roll(np.eye(self.columns.shape[1]), len(basis.values), axis=0)
-        self.mass = factored.mass
+        self.mass = sparse.csr_array(factored.reduce @ basis.system.mass @ factored.expand)
         self.reader = sparse.csr_array(basis.reader @ factored.expand)
 
     def corrected(self, response: Array, along: Array) -> Array:

@@ -140,7 +140,7 @@ class _Space:
         # Solved for the inverses, because corrections may have next to no mass.
         whitening = np.linalg.inv(np.linalg.cholesky(stiffness))
         inverses, vectors = np.linalg.eigh(whitening @ mass @ whitening.mT)
-        lowest = slice(size - len(basis.values), size - basis.rigid)
+        lowest = size - 1 - np.arange(basis.rigid, len(basis.values))
         inverses = np.maximum(inverses[..., lowest], 1e-300)
         vectors = vectors[..., lowest].mT @ whitening / np.sqrt(inverses)[..., None]
         return basis.follow(1 / inverses - shift, vectors)

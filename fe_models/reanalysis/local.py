@@ -19,7 +19,7 @@ from fe_models.reanalysis.patch import Patch, Unsuitable
 from fe_models.reanalysis.reading import modes_of
 from fe_models.reanalysis.space import Pairs, Space, Vectors, principal
 from fe_models.reanalysis.surroundings import Readout, Surroundings
-from fe_models.reanalysis.tolerances import Tolerances
+from fe_models.reanalysis.tolerances import STALLED, Tolerances
 
 MAX_STEPS, MAX_ROUNDS = 30, 8  # corrections in one round, and rounds between which ports are added
 OUTWEIGHED, MOST_URGENT = (
@@ -69,17 +69,22 @@ def _iterate(space: Space, tolerances: Tolerances) -> tuple[Pairs, Array]:
     _grow(space, corrections, tolerances.urgency_at_first(intact, work))
     active, converged = np.ones((2, len(weights)), bool)
     for _ in range(MAX_ROUNDS):
-        before = dict[int, Array]()  # each severity's vectors, before its last corrections
+        before: list[Array | None] = [None] * len(
+            weights
+        )  # each severity's vectors, before its last corrections
+        stepped = active.copy()
         for _ in range(MAX_STEPS):
-            pairs = space.eigenpairs(weights[active])
-            before.update(zip(np.flatnonzero(active).tolist(), pairs.vectors))
-            active[active] = _step(space, tolerances, pairs)
+            pairs, rows = space.eigenpairs(weights[active]), np.flatnonzero(active).tolist()
+            is_moving = tolerances.has_moved([before[row] for row in rows], pairs, STALLED)
+            for row, vectors in zip(rows, pairs.vectors):
+                before[row] = vectors
+            active[rows] = is_moving & _step(space, tolerances, pairs)
             if not active.any():
                 break
         converged &= ~active
         pairs = space.eigenpairs(weights)
         # Near a resonance a small residual can hide a large error, which the last corrections then show.
-        active = tolerances.has_moved(before, pairs) & converged
+        active = tolerances.has_moved(before, pairs) & stepped & converged
         if active.any():
             continue
         excess = tolerances.excess_of_remainder(pairs) * converged[:, None]

@@ -76,7 +76,7 @@ class Outside:
         directions = self._solved(motions) + surroundings.columns @ self._factors(motions)
         directions = surroundings.remainder(directions)
         directions -= self._directions @ (self._loads.T @ directions)
-        loads = surroundings.factored.mass @ directions
+        loads = surroundings.factored.inertia(directions)
         norms, axes = np.linalg.eigh(directions.T @ loads)
         is_new = norms > NEW * norms[-1]
         normalise = axes[:, is_new] / np.sqrt(norms[is_new])

@@ -38,21 +38,19 @@ class Patch:
         touched = np.unique(expand.indices)
         if not 0 < len(touched) <= MOST_TOUCHED:
             raise Unsuitable
-        rows = factored.stiffness_rows(touched)
+        stiffness, mass = factored.rows(touched)
         is_border = np.zeros(factored.factor.size, bool)
-        is_border[rows.indices] = is_border[factored.mass[touched].indices] = True
+        is_border[stiffness.indices] = is_border[mass.indices] = True
         is_border[touched] = False
-        order = reverse_cuthill_mckee(rows[:, touched], symmetric_mode=True)
+        order = reverse_cuthill_mckee(stiffness[:, touched], symmetric_mode=True)
         self.inside, self.unknowns = len(touched), np.append(touched[order], np.flatnonzero(is_border))
 
         expand = expand[:, self.unknowns]
         reduce = sparse.csr_array(expand.T)
-        self.stiffness = [factored.stiffness_rows(self.unknowns)[:, self.unknowns]]
-        self.stiffness += [reduce @ term @ expand for term in terms.stiffness]
-        self.mass = [
-            factored.mass[self.unknowns][:, self.unknowns],
-            *(reduce @ term @ expand for term in terms.mass),
-        ]
+        self.stiffness, self.mass = (
+            [rows[:, self.unknowns], *(reduce @ term @ expand for term in of_change)]
+            for rows, of_change in zip(factored.rows(self.unknowns), (terms.stiffness, terms.mass))
+        )
         self.coupling = self.stiffness[0][self.inside :, : self.inside]
         self.inside_stiffness = self.stiffness[0][: self.inside, : self.inside]
         self.lumped = factored.system.geometry.lumped_mass[factored.own[self.unknowns[: self.inside]]]

@@ -74,6 +74,8 @@ class Space:
         # For each matrix, the force that each vector puts on the patch's unknowns.
         self._elastic: list[list[Array]] = [[] for _ in range(terms)]
         self._inertial: list[list[Array]] = [[] for _ in range(terms)]
+        removing = (row for row in self.patch.weights if self.patch.gone(row).any())
+        self._visible = next(removing, np.eye(terms)[0])
         count = self.surroundings.explicit
         zeros = np.zeros((rows, count))
         self._append(Vectors(np.eye(modes, count), zeros[inside:], outside.shapes[:, :count], zeros[:inside]))
@@ -151,6 +153,11 @@ class Space:
         self.mass[0] += readings.T @ readings
         self._remainders = self.outside.remainders(self.vectors.motions)
 
+    @property
+    def visible_mass(self) -> Array:
+        """(n, n) the mass in which shapes are compared: the intact one, less that of elements that are removed."""
+        return np.asarray(np.tensordot(self._visible, self.mass, 1))
+
     def motions(self, pairs: Pairs) -> Motions:
         """y of each case."""
         return self.vectors.motions.mixed(pairs.columns)
@@ -173,11 +180,12 @@ class Space:
     def eigenpairs(self, weights: Array) -> Pairs:
         """Those that pair with the intact modes, mass-normalised and signed like them."""
         surroundings, explicit = self.surroundings, self.surroundings.explicit
-        overlaps = surroundings.overlaps[:explicit].T @ self.mass[0, :explicit]
+        overlaps = surroundings.overlaps[:explicit].T @ self.visible_mass[:explicit]
         rigid, mass = surroundings.rigid, np.tensordot(weights, self.mass, 1)
         shift = surroundings.values[rigid] if rigid else 0.0  # so that a free structure can be factored
         # Solved for the inverses, because corrections may have next to no mass.
-        whitening = np.linalg.inv(np.linalg.cholesky(np.tensordot(weights, self.stiffness, 1) + shift * mass))
+        stiffness = np.tensordot(weights, self.stiffness, 1) + shift * mass
+        whitening = np.linalg.inv(np.linalg.cholesky(stiffness))
         inverses, vectors = np.linalg.eigh(whitening @ mass @ whitening.mT)
         flexible = slice(inverses.shape[1] - rigid - 1, None, -1)
         inverses, least = inverses[:, flexible], MASSLESS / surroundings.values[-1]

@@ -66,7 +66,7 @@ class Surroundings:
         inertia = np.empty((self.factor.size, len(self.values)))  # M V
         for start in range(0, len(self.values), COLUMNS):
             vectors = self._basis.T @ coordinates[:, start : start + COLUMNS]
-            inertia[:, start : start + COLUMNS] = factored.mass @ vectors[factored.own]
+            inertia[:, start : start + COLUMNS] = factored.inertia(vectors[factored.own])
 
         intact = lanczos.lowest(highest)
         self.wanted, self.overlaps = intact.values[modes], inertia.T @ intact.vectors[:, modes][factored.own]
@@ -109,7 +109,7 @@ class Surroundings:
 
     def remainder(self, motions: Array) -> Array:
         """r of ``motions`` (unknowns, cases), in place."""
-        motions -= (self._basis.T @ self._along_basis(self.factored.mass @ motions))[self.factored.own]
+        motions -= (self._basis.T @ self._along_basis(self.factored.inertia(motions)))[self.factored.own]
         return motions
 
     def _along_basis(self, loads: Array) -> Array:

@@ -3,7 +3,7 @@
 The constants give 1e-6 in frequency and 0.1% of the change of shape; tests/test_reanalysis.py holds them to it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,13 +17,15 @@ VALUE, ENERGY = 2e-6, 0.004
 # Relative to the change of shape in the mass norm: for a correction of the inside, for the last step, and for
 # the loads that are left out of a reading.
 INSIDE, LAST_STEP, READING = 2e-4, 4e-3, 7e-4
+STALLED = 1e-5  # the same for a step so small that the residual must be the inertia that is left out
 REMAINDER_VALUE, REMAINDER_SHAPE = (
     1.5e-6,
     5e-4,
-)  # the same two, for what the mass of the remainder would change
+)  # on the eigenvalue and the shape, for what the mass of the remainder would change
+MARGIN = 0.6  # on the last of these, where the accuracy is a bound and not a typical figure
 # Another eigenvalue magnifies an error once its relative distance is below the first of these, down to the second.
 NEAR, NEAREST = 0.15, 0.01
-ROUNDING = 3e-9  # of a unit shape; a smaller error cannot be told from none
+ROUNDING = 1e-9  # of a unit shape; a smaller error cannot be told from none
 
 
 class Tolerances:
@@ -42,7 +44,7 @@ class Tolerances:
         changes, values, cutoff = self._changes(pairs), pairs.values, self.surroundings.cutoff
         energy = _squared(changes, np.tensordot(pairs.weights, self.space.stiffness, 1))
         # A change that is nearly all strain on the patch moves the sensors little, and they must be right too.
-        energy = np.minimum(energy, _squared(changes, self.space.mass[0]) * cutoff)
+        energy = np.minimum(energy, _squared(changes, self.space.visible_mass) * cutoff)
         allowed = np.clip(
             (self.slack * ENERGY) ** 2 * energy, ROUNDING**2 * values, self.slack**2 * VALUE * values
         )
@@ -57,18 +59,20 @@ class Tolerances:
             self.space.patch.lumped @ corrections**2 / self._allowed(pairs, INSIDE).ravel() ** 2
         )
 
-    def has_moved(self, before: Mapping[int, Array], pairs: Pairs) -> Array:
-        """(severities,) whether a mode has moved too far, other than into its near neighbours.
+    def has_moved(self, before: Sequence[Array | None], pairs: Pairs, share: float = LAST_STEP) -> Array:
+        """(severities,) whether a mode has moved by that share of its change, other than into its near neighbours.
 
         Args:
-            before: earlier vectors (wanted, fewer) of some severities.
+            before: each severity's earlier vectors (wanted, fewer). One without any counts as having moved.
         """
-        steps = np.zeros(pairs.vectors.shape)
-        for severity, vectors in before.items():
-            steps[severity] = pairs.vectors[severity]
-            steps[severity, :, : vectors.shape[1]] -= vectors
-        moved = _squared(self._changes(pairs._replace(vectors=steps)), self.space.mass[0])
-        return np.asarray((moved > self._allowed(pairs, LAST_STEP) ** 2).any(1))
+        steps = pairs.vectors.copy()
+        for step, vectors in zip(steps, before):
+            if vectors is not None:
+                step[:, : vectors.shape[1]] -= vectors
+        moved = _squared(self._changes(pairs._replace(vectors=steps)), self.space.visible_mass)
+        return np.asarray(
+            (moved > self._allowed(pairs, share) ** 2).any(1) | [each is None for each in before]
+        )
 
     def excess_of_remainder(self, pairs: Pairs) -> Array:
         """(severities, wanted) the urgency of the mass that is left out.
@@ -79,10 +83,9 @@ class Tolerances:
         left_out = self.space.left_out(pairs)
         sizes, shift = np.sqrt(left_out), np.abs(pairs.values / self.surroundings.wanted - 1)
         error = sizes * (pairs.values / self.surroundings.cutoff / 2 + sizes.max(1, keepdims=True))
+        share = REMAINDER_SHAPE * (MARGIN if self.slack == 1 else 1)
         allowed = self.slack**2 * REMAINDER_VALUE + (self.slack - 1) * REMAINDER_SHAPE * shift
-        return np.asarray(
-            np.maximum((error / self._allowed(pairs, REMAINDER_SHAPE)) ** 2, left_out / allowed)
-        )
+        return np.asarray(np.maximum((error / self._allowed(pairs, share)) ** 2, left_out / allowed))
 
     def of_reading(self, pairs: Pairs) -> Array:
         """(cases,) the energy of the static loads that a reading may leave out."""
@@ -90,7 +93,7 @@ class Tolerances:
 
     def _allowed(self, pairs: Pairs, share: float) -> Array:
         """(severities, wanted) that share of the change of shape, in the intact mass."""
-        change = _squared(self._changes(pairs), self.space.mass[0]) + self.space.left_out(pairs)
+        change = _squared(self._changes(pairs), self.space.visible_mass) + self.space.left_out(pairs)
         return np.asarray(self.slack * share * np.sqrt(change) + ROUNDING)
 
     def _changes(self, pairs: Pairs) -> Array:

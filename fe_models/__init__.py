@@ -8,6 +8,7 @@ from fe_models.model.damage import (
     AddedMass,
     Crack,
     Delamination,
+    MassGain,
     Removal,
     SpringLoss,
     StiffnessLoss,
@@ -26,8 +27,8 @@ from fe_models.model.structure import Model
 from fe_models.modes import Modes
 
 __all__ = [
-    "ALL", "DOFS", "AddedMass", "Baseline", "BeamSection", "Crack", "Delamination", "InputError", "Material",
-    "MembraneSection", "Mesh", "Model", "Modes", "Ply", "Probes", "Profile", "Removal", "Scenario", "Selector",
-    "ShellSection", "SolidSection", "SolverError", "SpringLoss", "StiffnessLoss", "ThicknessLoss", "TieLoss",
-    "profile", "with_shared_tie", "with_tie",
+    "ALL", "DOFS", "AddedMass", "Baseline", "BeamSection", "Crack", "Delamination", "InputError", "MassGain",
+    "Material", "MembraneSection", "Mesh", "Model", "Modes", "Ply", "Probes", "Profile", "Removal", "Scenario",
+    "Selector", "ShellSection", "SolidSection", "SolverError", "SpringLoss", "StiffnessLoss", "ThicknessLoss",
+    "TieLoss", "profile", "with_shared_tie", "with_tie",
 ]  # fmt: skip

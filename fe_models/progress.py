@@ -21,6 +21,11 @@ def shown_by(display: Display) -> Iterator[None]:
         _displays.remove(display)
 
 
+def hide() -> None:
+    """From now on, as in a copy of the process."""
+    _displays.append(_displays[0])
+
+
 def step(name: str, total: float) -> AbstractContextManager[Advance]:
     """A block that does ``total`` work, in any unit."""
     return _displays[-1](name, total)

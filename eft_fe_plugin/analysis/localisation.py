@@ -25,18 +25,15 @@ ODDS_IF_MATCHED, ODDS_IF_NOT = np.array([0.3, 0.45, 0.24, 0.01]), np.array([0.0,
 BY_MODE = 0.7  # of that error's variance, the share that goes with each mode's own change; the rest is even
 LEANING = 0.2  # standard deviation of the share of the damage that lies in each adjoining place
 SIZE_ERROR = 0.2  # the same, of the size of the change
-SIZE_SPREAD, SIZE_SPREAD_ON_SURFACES = (
-    0.1,
-    0.35,
-)  # of the true size about the fitted one, as the place is not exact
+# Of the true size about the fitted one, as the place is not exact.
+SIZE_SPREAD, SIZE_SPREAD_ON_SURFACES = 0.1, 0.35
 BEYOND = 1.3  # how far the last step between two sizes may be carried on
 # On a surface the damage's outline is unknown as well as its centre. Leaning does not cover that, so the log
 # likelihood counts for this much there. A place on a surface has more neighbours than one on a beam.
 SURFACE_TRUST, BEAM_TRUST, MOST_ON_A_BEAM = 0.65, 1.3, 4
 AS_LIKELY = 0.9  # places this nearly as likely as the last of the set join it, so mirror images stay together
-LIKELY_JOINT = (
-    0.01  # a joint joins it from this probability, as it is hard to tell from the member that it holds
-)
+# A joint joins it from this probability, as it is hard to tell from the member that it holds.
+LIKELY_JOINT = 0.01
 UNEXPLAINED = 5.0  # standard deviations of the best misfit, beyond which no simulated damage fits
 
 

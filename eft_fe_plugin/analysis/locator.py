@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -53,10 +54,10 @@ class Locator:
         self._states = [instrument.groups.aligned(states) for _, states in sweeps]
         self._mismatch = mismatch(detector, instrument)
         self._odds = [_odds(places, self.kinds) for places in self.kinds]
-        for places, states in list(zip(self.kinds, self._states)):
-            for count in REGIONS if places.kind == MASS else ():
-                if 2 * count <= len(places.names):
-                    self._add_regions(places, states, count)
+        masses = [(places, states) for places, states in zip(self.kinds, self._states) if places.kind == MASS]
+        for (places, states), count in product(masses[-1:], REGIONS):
+            if 2 * count <= len(places.names):
+                self._add_regions(places, states, count)
         self._signatures: tuple[bytes, list[Signatures]] | None = None
         # A hypothesis is one kind at one place. Places of the same name are one.
         self._hypotheses = [(places, row) for places in self.kinds for row in range(len(places.names))]
@@ -109,14 +110,17 @@ class Locator:
         own, causes = np.flatnonzero(self._place_of == place), dict[str, Cause]()
         for hypothesis in own[np.argsort(-found.probability[own], kind="stable")]:
             places, row = self._hypotheses[hypothesis]
-            if (
-                places.kind not in causes
-            ):  # a spring has a hypothesis for each direction, and the likeliest sizes it
+            # A kind may have several hypotheses here, as for each direction of a spring. The likeliest sizes it.
+            if places.kind not in causes:
                 alike = [other for other in own if self._hypotheses[other][0].kind == places.kind]
                 loss, low, high = places.losses_of(found.sizes[:, hypothesis]).tolist()
                 probability = found.probability[alike].sum()
                 causes[places.kind] = Cause(
-                    kind=places.kind, probability=probability, loss=loss, interval=(low, high)
+                    kind=places.kind,
+                    probability=probability,
+                    loss=loss,
+                    interval=(low, high),
+                    direction=places.directions[row],
                 )
         ranked = sorted(causes.values(), key=lambda cause: -cause.probability)
         return Candidate(
@@ -134,7 +138,7 @@ class Locator:
         covered = np.any(
             [places.on_elements(np.isin(numbers, likely)) == 1 for places, numbers in each], axis=0
         )
-        own, numbers = next((one for one in each if one[0].kind != JOINT), each[0])
+        own, numbers = next((one for one in each if one[0].kind == "stiffness"), each[0])
         is_drawn = own.owners >= 0
         elements = np.bincount(own.owners[is_drawn], minlength=len(numbers))
         shares = np.bincount(own.owners[is_drawn], covered[is_drawn], len(numbers)) / np.maximum(elements, 1)

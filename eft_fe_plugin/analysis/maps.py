@@ -24,9 +24,8 @@ from fe_models.arrays import Array
 MOST_COUNTED = 300  # places; in a finer sweep, the others go by the counted ones whose changes are most alike
 ALIKE = 3  # how many of those
 SEARCH = (600, DAMAGED)  # observations of each place in each step towards its smallest loss
-BEYOND_DOUBT = (
-    50  # a non-centrality this many times what is needed, or a share this small of it, is not counted
-)
+# A non-centrality this many times what is needed, or a share this small of it, is not counted.
+BEYOND_DOUBT = 50
 LOW, HIGH = 0.04, 0.99  # beyond these, a counted rate says little about the size of a change
 
 

@@ -1,7 +1,7 @@
 """Alarm rates by brute force: the real detector, fitted on fresh baselines and shown fresh observations."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from eft_fe_plugin.simulation.setup import Setup
 from eft_fe_plugin.simulation.states import States
 from fe_models import progress
 from fe_models.arrays import Array
-from fe_models.threads import streamed
+from fe_models.processes import can_copy, spread
 
 # A rate near 50% differs by some 16 points from one set of baselines to the next, and by 28 where the scatter
 # is uneven. These many sets leave a standard error of 1.4 points.
@@ -29,6 +29,7 @@ HEALTHY, DAMAGED = 30_000, 3000  # observations of the intact and of each damage
 FEWEST = 200  # observations of a state, however many states there are
 WORTH_THREADS = 15_000  # values of shapes for one fit; on fewer, threads only wait for Python's lock
 WORTH_SUMS, DRAWS = 24, 50  # states from which `superposition` saves time, and its least draws for each fit
+WORTH_COPIES = 60  # fits, or counts of that size, which repay the start of copies of the process
 BUDGET = 3e7  # values of shapes in one count
 
 
@@ -78,7 +79,12 @@ class Trials:
         affordable = 2 if method in ("paper", "evt") else 2e6 / (size * setup.baselines * (1 + size / 100))
         usual = FITS if self.instrument.is_even or self.effort < 1 else UNEVEN_FITS
         fits = setup.fits or int(np.clip(affordable * usual / FITS, 2, usual * self.effort))
-        return list(progress.each(map(self.fit, range(fits)), "fitting detectors", fits))
+        fitted = (
+            spread(self.fit, range(fits))
+            if fits >= WORTH_COPIES and can_copy()
+            else map(self.fit, range(fits))
+        )
+        return list(progress.each(fitted, "fitting detectors", fits))
 
     @cached_property
     def reference(self) -> EftDetector:
@@ -127,9 +133,10 @@ class Trials:
         def alarms(fit: int) -> Array:
             return self._alarms(fit, each[fit], repeats, purpose)
 
-        is_long = each[0].states * repeats * self.instrument.cost > WORTH_THREADS
-        with streamed(alarms, fits) if is_long else nullcontext(map(alarms, fits)) as counted:
-            return Rates.of(np.array(list(progress.each(counted, "counting alarms", len(fits)))), repeats)
+        values = each[0].states * repeats * self.instrument.cost
+        is_long = len(fits) * values > WORTH_COPIES * WORTH_THREADS if can_copy() else values > WORTH_THREADS
+        counted = spread(alarms, fits) if is_long else map(alarms, fits)
+        return Rates.of(np.array(list(progress.each(counted, "counting alarms", len(fits)))), repeats)
 
     def _summed(self, each: list[Aligned], wanted: int, purpose: int) -> Rates:
         """A rough count takes fewer fits, as each brings many draws for nothing."""

@@ -57,8 +57,10 @@ def _options(
 ) -> None:
     logging.basicConfig(format="%(message)s", handlers=[logging.NullHandler()])
     logging.getLogger("eft_fe_plugin").handlers = [logging.StreamHandler()]
+    from fe_models import processes
     from fe_models.progress import shown_by
 
+    context.with_resource(processes.allowed())
     context.with_resource(shown_by(step_bar))
 
 
@@ -235,9 +237,8 @@ def reproduce(
     print(f"Open {folder / 'report.html'}")
 
 
-NEW_OBJECTS = (
-    100_000  # between two searches for cycles; Python's own 700 slow the loading of libraries by a tenth
-)
+# Between two searches for cycles; Python's own 700 slow the loading of libraries by a tenth.
+NEW_OBJECTS = 100_000
 
 
 def main() -> None:

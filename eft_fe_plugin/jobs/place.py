@@ -37,9 +37,8 @@ def place(
         painter = stack.enter_context(pictures.started(output is not None))
         study = Study.open(study)
         folder = stack.enter_context(claimed_if_given(output, "place", files))
-        resumable = (
-            study.spec.model.solver == "mapdl"
-        )  # elsewhere, solving what is too large to share beats reading it
+        # Elsewhere, solving what is too large to share beats reading it.
+        resumable = study.spec.model.solver == "mapdl"
         runner = Runner.of(
             options, folder.journal if folder and resumable else None, folder.shared if folder else None
         )

@@ -7,15 +7,13 @@ from eft_fe_plugin.placement.classical import grown
 from eft_fe_plugin.placement.objective import Objective
 from fe_models.arrays import Array
 from fe_models.model.patches import equal_parts
-from fe_models.threads import threaded
+from fe_models.processes import spread
 
 # Values of the objective that the random starts may compute in one pass. On plates, panels, towers and beams, fifteen
 # times as many, with five times the candidates to jump to, lower the detectable loss by less than 2% of itself.
 EFFORT = 2e7
-COARSE, COARSE_VALUES = (
-    (100, 300),
-    1.5e5,
-)  # how many candidates a sensor may jump to, and their changes in all
+# How many candidates a sensor may jump to, and how many values their changes may have in all.
+COARSE, COARSE_VALUES = (100, 300), 1.5e5
 
 
 class Search:
@@ -98,7 +96,7 @@ class Search:
 
     def _each(self, starts: list[list[int]], smooth_first: bool) -> list[list[int]]:
         return list(
-            threaded(
+            spread(
                 lambda start: self.improved(
                     self.improved(start, smooth=True, passes=3) if smooth_first else start
                 ),

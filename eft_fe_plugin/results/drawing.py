@@ -28,6 +28,7 @@ class Verdict(Record):
         mode: the number of the mode that departs most from healthy.
         z_scores: each sensor's largest departure from healthy, in standard deviations.
         marks: where there is damage too small or too abstract for elements to show: cracks, masses, springs.
+        joints: the likely places that are springs or ties, with their probabilities.
     """
 
     key: str
@@ -39,6 +40,7 @@ class Verdict(Record):
     detection_rate: float | None = None
     marks: Sequence[Point] = ()
     location: str | None = None
+    joints: Sequence[tuple[Point, float]] = ()
 
 
 class Legend(Record):

@@ -85,16 +85,22 @@ class Cause(Record):
     Attributes:
         probability: that the damage is of this kind and at this place.
         loss, interval: its size as in a sweep of that kind, and bounds that then hold it with 90% probability.
+        direction: the only one in which a spring seems to have weakened, if any.
     """
 
     kind: str
     probability: float
     loss: float
     interval: Interval
+    direction: str | None = None
 
     def __str__(self) -> str:
         size = KIND_WORDS.get(self.kind, ("", f"{self.kind} of {{}}"))[1].format(percent(self.loss))
-        return f"{size} (between {percent(self.interval[0])} and {percent(self.interval[1])})"
+        size += f" in {self.direction}" if self.direction else ""
+        low, high = self.interval
+        if high <= self.loss:  # the largest size that was simulated
+            return f"{size} or more (at least {percent(low)})"
+        return f"{size} (between {percent(low)} and {percent(high)})"
 
 
 class Candidate(Record):
@@ -129,12 +135,24 @@ class Location(Record):
     modes_left_out: Sequence[int] = ()
     kinds: Mapping[str, float] = {}
 
+    @property
+    def joints(self) -> list[tuple[Point, float]]:
+        """Where those of the candidates lie that are joints, and their probabilities."""
+        return [
+            (one.centre, one.probability)
+            for one in self.candidates
+            if one.causes and one.causes[0].kind == JOINT
+        ]
+
     def __str__(self) -> str:
         if not self.explained:
-            return "no simulated damage explains it"
+            tried = f" (compared: {', '.join(map(_noun, self.kinds))})" if len(self.kinds) > 1 else ""
+            return f"no simulated damage explains it{tried}"
         best, *others = self.candidates
         runner_up = f"runner-up {others[0].where}" if others else "no runner-up in the 90% set"
-        places = f"{best.where}; {runner_up}; the 90% set covers {percent(self.share)} of what was swept"
+        places = f"{best.where}; {runner_up}"
+        if self.share:
+            places += f"; the 90% set covers {percent(self.share)} of what was swept"
         if len(self.kinds) < 2:
             size = best.causes[0] if best.causes else f"a loss of {percent(best.loss)}"
             return f"{places}. This assumes {_noun(self.kind)}; at {best.place} it would be {size}"

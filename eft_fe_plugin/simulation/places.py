@@ -28,6 +28,7 @@ class Places:
         owners: (elements,) the place that each element is drawn as, or -1.
         size: the size of a place, in words.
         kind: of the swept damage, and ``losses`` its sizes.
+        directions: for each place, the only one in which its spring weakens, if any.
     """
 
     names: Sequence[str]
@@ -39,6 +40,7 @@ class Places:
     size: str
     kind: str
     losses: tuple[float, ...]
+    directions: Sequence[str | None]
 
     @classmethod
     def of(cls, sweep: Sweep, importance: Array | float = 1.0) -> Places:
@@ -55,6 +57,7 @@ class Places:
             sweep.size,
             sweep.places[0].kind,
             sweep.losses,
+            [place.direction for place in sweep.places],
         )
 
     @property
@@ -73,10 +76,11 @@ class Places:
         members = np.array([np.isin(np.arange(len(self.names)), part) for part in parts], float)
         regions = replace(
             self,
-            names=[f"region {number} of {len(parts)}" for number in range(1, len(parts) + 1)],
+            names=[f"region {number} (1/{len(parts)} of the whole)" for number in range(1, len(parts) + 1)],
             centres=members @ self.centres / members.sum(1, keepdims=True),
             frame=members @ self.frame / members.sum(1, keepdims=True),
             weights=members @ self.weights,
+            directions=[None] * len(parts),
             parts=np.full(len(parts), self.parts.max()),
             owners=np.append(members.argmax(0), -1)[self.owners],
         )

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -19,11 +18,13 @@ from fe_models import Modes, Probes, Scenario
 from fe_models.arrays import Array
 from fe_models.errors import InputError, within
 from fe_models.formats.registry import holds_modes
+from fe_models.processes import can_copy, spread
 from fe_models.solvers.base import Solver
 from fe_models.solvers.result_files import ResultFiles
-from fe_models.threads import streamed
+from fe_models.threads import one_blas_thread, streamed
 
 log = logging.getLogger("eft_fe_plugin")
+FEWEST_COPIED, MOST_COPIED_NODES, MOST_COPIED_PROBES = 100, 60_000, 10_000  # the first counts scenarios
 Solve = Callable[[Solver, list[Scenario], Array, Probes], list[Modes]]  # as `Solver.solve_chunk`
 
 
@@ -131,18 +132,35 @@ class Runner:
             else ""
         )
         self.progress(0, count)
-        with self._engine(solver) as (solve, workers):
-            chunks = (
-                group._replace(scenarios=chunk)
-                for group in groups
-                for chunk in group.solver.chunks(group.scenarios, group.probes_for(probes))
-            )
-            with streamed(partial(self._solved, solve, setup, modes, probes), chunks, workers) as solved:
-                yield self._reported(solved, count)
+        chunks = (
+            (number, chunk)
+            for number, group in enumerate(groups)
+            for chunk in group.solver.chunks(group.scenarios, group.probes_for(probes))
+        )
+        with ExitStack() as stack:
+            solve, workers = stack.enter_context(self._engine(solver))
 
-    def _reported(self, chunks: Iterator[list[Modes]], count: int) -> Iterator[Modes]:
+            def work(task: tuple[int, list[Scenario]]) -> tuple[list[Modes], Path | None]:
+                return self._solved(solve, setup, modes, probes, groups[task[0]]._replace(scenarios=task[1]))
+
+            if self._suits_copies(solver, count, probes):
+                with one_blas_thread():  # the first chunk makes the tables that the copies then share
+                    first = work(next(chunks))
+                solved = chain([first], stack.enter_context(closing(spread(work, chunks, workers))))
+            else:
+                solved = chain(stack.enter_context(streamed(work, chunks, workers)))
+            yield self._reported(solved, count)
+
+    def _suits_copies(self, solver: Solver, count: int, probes: Probes) -> bool:
+        """Threads serve a huge model as well in less memory, and need not pass whole shapes on."""
+        is_moderate = len(solver.model.mesh.points) < MOST_COPIED_NODES and len(probes) < MOST_COPIED_PROBES
+        is_ours = self.scheduler is None and solver.is_in_process
+        return is_ours and is_moderate and count >= FEWEST_COPIED and can_copy(solver.workers)
+
+    def _reported(self, chunks: Iterator[tuple[list[Modes], Path | None]], count: int) -> Iterator[Modes]:
         done = 0
-        for solved in chunks:
+        for solved, entry in chunks:
+            self._used |= {entry} if entry else set()
             done += len(solved)
             self.progress(done, count)
             yield from solved
@@ -157,14 +175,15 @@ class Runner:
         with on_cluster(self.scheduler, solver) as engine:
             yield engine
 
-    def _solved(self, solve: Solve, setup: str, modes: Array, probes: Probes, chunk: Group) -> list[Modes]:
-        """From the journal if it is there, and else into it."""
+    def _solved(
+        self, solve: Solve, setup: str, modes: Array, probes: Probes, chunk: Group
+    ) -> tuple[list[Modes], Path | None]:
+        """From the journal if they are there, and else into it; and their entry."""
         scenarios, path = list(chunk.scenarios), None
         name = [setup, chunk.solver.identity, scenarios, *([probes] if chunk.nodes is None else [])]
         folder = self.journal if chunk.nodes is None else self.shared or self.journal
         if folder is not None:
             path = folder / f"{fingerprint(name)}.npz"
-            self._used.add(path)
         found, nodes = read_entry(path) if path else ([], None)
         if len(found) != len(scenarios) or (nodes is not None and not np.isin(probes.nodes, nodes).all()):
             wide = chunk.probes_for(probes)
@@ -173,9 +192,9 @@ class Runner:
             if path:
                 write_entry(path, found, nodes)
         if nodes is None:
-            return found
+            return found, path
         among = replace(probes, nodes=np.searchsorted(nodes, probes.nodes))
-        return [replace(one, shapes=among.read(one.shapes.reshape(len(modes), -1, 3))) for one in found]
+        return [replace(one, shapes=among.read(one.shapes.reshape(len(modes), -1, 3))) for one in found], path
 
     def tidy(self, keep: bool = True) -> None:
         """Delete the journal's entries that this job did not need, or all of them."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from eft_fe_plugin.results.records import Sensor
-from eft_fe_plugin.study.kinds import COMPARED_LOSSES
+from eft_fe_plugin.study.comparison import USUAL, compared_sweeps
 from eft_fe_plugin.study.model import build_model
 from eft_fe_plugin.study.scenarios import listed_scenarios
 from eft_fe_plugin.study.schema import Spec
@@ -145,11 +145,13 @@ class Definition:
         table, sweep = self.spec.sweep, self.sweep
         if table is None or sweep is None or sweep.draws is not None:
             return []
-        is_cheap = self.spec.model.solver == "builtin" and not holds_modes(self.model)
-        with within(self.source), within("sweep"):
-            return sweep.compared(
-                table, list(COMPARED_LOSSES) * is_cheap if table.compare is None else table.compare
+        kinds = table.compare
+        if kinds is None:
+            kinds = (
+                tuple(USUAL) if self.spec.model.solver == "builtin" and not holds_modes(self.model) else ()
             )
+        with within(self.source), within("sweep"):
+            return compared_sweeps(sweep, table, kinds)
 
     @cached_property
     def varied(self) -> list[Scenario]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eft_fe_plugin.results.records import JOINT, MASS
+from eft_fe_plugin.results.records import MASS
 from fe_models.arrays import Array
 from fe_models.model.damage import MassGain, StiffnessLoss, ThicknessLoss
 from fe_models.model.growth import CentralCrack, GrowingDebond, GrowingDelamination
@@ -20,16 +20,16 @@ class SweptKind(NamedTuple):
 
     Attributes:
         make: from the elements, the loss, and the ``key`` of [sweep] that belongs to this kind, if there is one.
-        wording: follows the size of a patch, as in "2% that thins".
+        wording: follows the size of a patch, as in "2% of the area that thins".
         suits, noun: (elements,) which of a model can suffer it, and what one of those is called.
-        place: what its patches are called, if they are not those of the whole structure.
+        own_patches: what its patches are called, if they are not those of the whole structure.
     """
 
     make: Callable[..., Alteration]
     wording: str = ""
     suits: Callable[[Model], Array] = lambda model: model.present
     noun: str = "element"
-    place: str = "patch"
+    own_patches: str | None = None
     key: str | None = None
 
 
@@ -65,10 +65,10 @@ SWEPT_KINDS = {
     "thickness": SweptKind(
         ThicknessLoss, " that thins", _with_section(_can_thin), "shell or shaped beam element"
     ),
-    MASS: SweptKind(MassGain, " that grows heavier by the loss"),
+    MASS: SweptKind(MassGain, " (a loss is added mass, as a share of the patch's own)"),
     "crack": SweptKind(
         CentralCrack,
-        " with a crack as deep as the loss",
+        " (a loss is the depth of a crack)",
         _with_section(_can_crack),
         "rectangle or box beam element",
         "beam patch",
@@ -76,24 +76,17 @@ SWEPT_KINDS = {
     ),
     "delamination": SweptKind(
         GrowingDelamination,
-        " of which the loss is delaminated",
+        " (a loss is the share that delaminates)",
         _with_section(_is_layered),
         "layered shell element",
         "layered patch",
         "interface",
     ),
     "debond": SweptKind(
-        GrowingDebond, " of whose bond the loss lets go", _is_tied, "tied element", "tied patch"
+        GrowingDebond,
+        " (a loss is the share of the bond that lets go)",
+        _is_tied,
+        "tied element",
+        "tied patch",
     ),
 }
-
-# What localisation compares, and at which losses. A stiff joint shows only once nearly all of it has gone, and
-# ice or equipment may weigh several times as much as the part that carries it.
-COMPARED_LOSSES = {
-    "stiffness": (0.1, 0.5, 0.9),
-    "thickness": (0.08, 0.35, 0.7),
-    MASS: (0.3, 1.0, 2.5, 6.0),
-    JOINT: (0.2, 0.45, 0.7, 0.9, 0.99, 0.999),
-    "debond": (0.3, 0.6, 0.95),
-}
-OTHER_LOSSES = 0.2, 0.5, 0.8

@@ -1,6 +1,5 @@
 """The scenarios of a sweep: one kind of damage at every place, and at several losses."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from eft_fe_plugin.results.records import JOINT, percent
-from eft_fe_plugin.study.kinds import COMPARED_LOSSES, OTHER_LOSSES, SWEPT_KINDS
+from eft_fe_plugin.study.kinds import SWEPT_KINDS
 from eft_fe_plugin.study.schema import MAX_SCENARIOS, Patch, SweepTable
 from fe_models.arrays import Array
 from fe_models.errors import InputError, unknown, within
@@ -20,8 +19,6 @@ from fe_models.model.scenario import Alteration, Scenario
 from fe_models.model.selectors import Selector
 from fe_models.model.structure import Model
 
-MOST_COMPARED = 500  # places of a sweep; a finer one is compared with other kinds on the default patches
-
 
 @dataclass(frozen=True)
 class Place:
@@ -29,7 +26,7 @@ class Place:
 
     Attributes:
         kind, option: among `SWEPT_KINDS`, and the value of its key in [sweep].
-        directions: those in which a spring weakens.
+        direction: the only one in which a spring weakens, if not all.
     """
 
     name: str
@@ -38,7 +35,7 @@ class Place:
     tie: str | None = None
     kind: str = "stiffness"
     option: str | int | None = None
-    directions: Sequence[str] = DOFS
+    direction: str | None = None
 
     def scenarios(self, model: Model, losses: Sequence[float]) -> Iterator[Scenario]:
         elements = Selector(ids=tuple(model.mesh.element_ids[self.rows].tolist()))
@@ -46,7 +43,7 @@ class Place:
 
     def _damage(self, elements: Selector, loss: float) -> Alteration:
         if self.spring is not None:
-            return SpringLoss(self.spring, loss, self.directions)
+            return SpringLoss(self.spring, loss, [self.direction] if self.direction else DOFS)
         if self.tie is not None:
             return TieLoss(self.tie, loss)
         return SWEPT_KINDS[self.kind].make(elements, loss, *([] if self.option is None else [self.option]))
@@ -77,7 +74,7 @@ class Sweep:
     def of(cls, model: Model, table: SweepTable, seed: int = 0) -> Sweep:
         with within("sweep"):
             _check_keys(table)
-            places, size = _places(model, table)
+            places, size = places_of(model, table)
             sweep = cls(model, places, tuple(sorted(set(table.losses))), size, table.random, seed)
             if not places:
                 noun = table.patch or "named spring or tie"
@@ -85,41 +82,6 @@ class Sweep:
             if len(sweep) > MAX_SCENARIOS:
                 raise InputError(f"{len(sweep):,} scenarios are past the limit of {MAX_SCENARIOS:,}")
             return sweep
-
-    def compared(self, table: SweepTable, kinds: Sequence[str]) -> list[Sweep]:
-        """Sweeps of those of these other kinds that the model can suffer, at the few losses that localisation needs.
-
-        They share this sweep's places, unless those are too many or suit its own kind alone.
-        """
-        model, own, sweeps = self.model, self.places[0].kind, []
-        shared = self.places
-        if own == JOINT or SWEPT_KINDS[own].place != "patch" or len(shared) > MOST_COMPARED:
-            shared, _ = _places(model, SweepTable(elements=table.elements))
-            if own != JOINT and {place.name for place in shared} & {place.name for place in self.places}:
-                shared = [replace(place, name=f"larger {place.name}") for place in shared]
-        swept = np.isin(
-            np.arange(len(model.present)), table.elements.selector.elements(model.mesh, model.present)
-        )
-        for kind in dict.fromkeys(kinds):
-            if kind == JOINT:
-                places = [joint for joint in _joints(model) if own != JOINT or joint.name not in self._names]
-                places += _one_direction_each(model)
-            elif kind == own or not (swept & SWEPT_KINDS[kind].suits(model)).any():
-                continue
-            elif SWEPT_KINDS[kind].place != "patch":
-                places, _ = _places(model, SweepTable(elements=table.elements, kind=kind))
-            else:
-                suits = SWEPT_KINDS[kind].suits(model)
-                places = [
-                    Place(p.name, p.rows[suits[p.rows]], kind=kind) for p in shared if suits[p.rows].any()
-                ]
-            if places:
-                sweeps.append(Sweep(model, places, COMPARED_LOSSES.get(kind, OTHER_LOSSES), ""))
-        return sweeps
-
-    @cached_property
-    def _names(self) -> set[str]:
-        return {place.name for place in self.places}
 
     def __len__(self) -> int:
         return self.draws or len(self.places) * len(self.losses)
@@ -183,7 +145,7 @@ def _check_keys(table: SweepTable) -> None:
             raise InputError(f'{other.key} goes with kind = "{name}"; delete it')
 
 
-def _joints(model: Model) -> list[Place]:
+def joints_of(model: Model) -> list[Place]:
     none = np.empty(0, int)
     springs = dict.fromkeys(spring.name for spring in model.springs)
     return [
@@ -192,29 +154,17 @@ def _joints(model: Model) -> list[Place]:
     ]
 
 
-def _one_direction_each(model: Model) -> list[Place]:
-    """A bolt that loosens or a footing that settles may give way in one direction alone."""
-    stiff: dict[str, Array] = defaultdict(lambda: np.zeros(len(DOFS), bool))
-    for spring in model.springs:
-        stiff[spring.name] |= spring.stiffness > 0
-    places = [
-        Place(f"spring {name}", np.empty(0, int), spring=name, kind=JOINT, directions=(DOFS[direction],))
-        for name, directions in stiff.items()
-        if directions.sum() > 1
-        for direction in np.flatnonzero(directions)
-    ]
-    return places if len(places) <= MOST_COMPARED else []
-
-
-def _places(model: Model, table: SweepTable) -> tuple[list[Place], str]:
+def places_of(model: Model, table: SweepTable) -> tuple[list[Place], str]:
     """With their size in words."""
     if table.patch == "spring":
-        return [joint for joint in _joints(model) if joint.spring is not None], "one spring"
+        return [joint for joint in joints_of(model) if joint.spring is not None], "one spring"
     if table.kind == JOINT:
-        return _joints(model), "one joint"
+        return joints_of(model), "one joint"
     kind = SWEPT_KINDS[table.kind]
+    if not (model.present & kind.suits(model)).any():
+        raise InputError(f"the model has no {kind.noun}; choose another kind")
     rows = table.elements.selector.elements(model.mesh, model.present & kind.suits(model), kind.noun)
-    places, size = _patches(model, rows, table.patch or Patch(), kind.place)
+    places, size = _patches(model, rows, table.patch or Patch(), kind.own_patches or "patch")
     option = getattr(table, kind.key) if kind.key else None
     return [replace(place, kind=table.kind, option=option) for place in places], size + kind.wording
 

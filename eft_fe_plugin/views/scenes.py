@@ -261,7 +261,9 @@ class Scenes:
                 f"{verdict.name!r} has no localisation: {verdict.location or 'that needs an outlier and a [sweep]'}"
             )
         values = 100 * self._cells(f"{verdict.key}_localisation")
-        scale = Scale("probability of the patch, %", "magma_r", 0, 4 * np.ceil(np.nanmax([*values, 1]) / 4))
+        joints = [(at, 100 * probability) for at, probability in verdict.joints]
+        highest = np.nanmax([*values, *(value for _, value in joints), 1])
+        scale = Scale("probability of the place, %", "magma_r", 0, 4 * np.ceil(highest / 4))
         true = self._damage(verdict, None)
         cells = true["flags"]["damage"][1]
         centres = self.grid.cell_centers().points[cells]
@@ -273,7 +275,8 @@ class Scenes:
             values,
             scale,
             caption=f"Likeliest: {verdict.location}",
-            spots=spots,
+            flags={"not swept": (PLAIN, np.isnan(values))},
+            spots=[*joints, *spots],
             key=key,
         ).cut(self._cutaway.showing(values == np.nanmax([*values, 0])))
 

@@ -128,7 +128,7 @@ class Match:
             if locator is not None:
                 location, probability = locator.locate(one)
                 observations[i] = observations[i].model_copy(update={"location": location})
-                verdict = verdict.model_copy(update={"location": str(location)})
+                verdict = verdict.model_copy(update={"location": str(location), "joints": location.joints})
                 if rank < MOST_DRAWN and location.explained:
                     arrays[f"{name}_localisation"] = probability
                     arrays["swept"] = (~np.isnan(probability)).astype(np.int8)

@@ -86,7 +86,7 @@ class DrawnVerdicts:
         location = None
         if self.locator is not None and verdict.outlier:
             location, probability = self.locator.locate(typical)
-            verdict = verdict.model_copy(update={"location": str(location)})
+            verdict = verdict.model_copy(update={"location": str(location), "joints": location.joints})
             if location.explained:
                 self.on_elements[f"{key}_localisation"] = probability
         self.on_nodes[f"{key}_shape"] = self.solved.drawn[index, worst].astype(np.float32)

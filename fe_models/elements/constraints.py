@@ -41,7 +41,7 @@ def rigid_motions(restated: Restated, assembled: Assembled, constraints: Constra
     """(equations, rigid modes): the rigid motions that supports, links and springs leave free."""
     parts = _connected_parts(restated.model, assembled, constraints)
     if not parts:
-        raise InputError("nothing has stiffness where it is free to move, so nothing can vibrate")
+        raise InputError("a structure with no stiffness where it is free to move, so nothing can vibrate")
     for nodes in parts:
         rigid = _free_motions(restated, assembled, constraints, nodes)
         if rigid.size and len(parts) > 1:

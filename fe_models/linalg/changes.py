@@ -21,10 +21,8 @@ from fe_models.arrays import Array, Sparse
 from fe_models.errors import InputError
 from fe_models.linalg.system import Block, System
 
-SAMPLE, ROUNDING = (
-    2000,
-    1e-14,
-)  # entries that show how severities combine, and the share of the largest that is noise
+# Entries that show how severities combine, and the share of the largest that is noise.
+SAMPLE, ROUNDING = 2000, 1e-14
 
 
 class Parts(NamedTuple):

@@ -128,6 +128,10 @@ class MassGain:
     fraction: float
     severity: ClassVar[str] = "fraction"
 
+    def __post_init__(self) -> None:
+        if not self.fraction > -1:
+            raise InputError(f"the fraction of added mass is {self.fraction}, but must lie above -1")
+
     def apply(self, model: Model) -> Model:
         rows = self.elements.elements(model.mesh, model.present)
         return model.assigned(rows, mass_factor=model.mass_factor[rows] * (1 + self.fraction))
@@ -185,6 +189,8 @@ class Removal:
     def apply(self, model: Model) -> Model:
         if isinstance(self.target, Selector):
             damaged = model.assigned(self.target.elements(model.mesh, model.present), section_index=-1)
+            if not damaged.present.any():
+                raise InputError("the removal takes every element; select fewer")
             _refuse_orphans(model, damaged)
             return replace(damaged, ties=tuple(on_what_is_left(tie, damaged) for tie in model.ties))
         if any(link.name == self.target for link in model.links):

@@ -22,10 +22,9 @@ from fe_models.reanalysis.surroundings import Readout, Surroundings
 from fe_models.reanalysis.tolerances import STALLED, Tolerances
 
 MAX_STEPS, MAX_ROUNDS = 30, 8  # corrections in one round, and rounds between which ports are added
-OUTWEIGHED, MOST_URGENT = (
-    1e-4,
-    1e4,
-)  # of the largest correction, and of what is allowed: the range that a step serves
+# The range that one step serves: a share of the largest correction, and times what is allowed.
+OUTWEIGHED, MOST_URGENT = 1e-4, 1e4
+STUCK = 30.0  # an iteration that stalls at a higher urgency has met rounding, and cannot be trusted
 RESONANT = (
     3.0  # times the highest wanted eigenvalue; the inside's own modes below this join the space at once
 )
@@ -57,6 +56,7 @@ def reanalyse(
     tolerances = Tolerances(space, slack)
     pairs, converged = _iterate(space, tolerances)
     modes = modes_of(space, pairs, readout, tolerances.of_reading(pairs))
+    # In a map, a mode that has lost its identity is detected whichever partner it gets.
     converged &= (modes.mac > DISTINCT).all(1) | (slack > 1)
     return [modes[severity] if converged[severity] else None for severity in patch.severity_of]
 
@@ -67,18 +67,19 @@ def _iterate(space: Space, tolerances: Tolerances) -> tuple[Pairs, Array]:
     intact = space.intact_pairs(weights)
     corrections, work, _ = _corrections(space, intact)
     _grow(space, corrections, tolerances.urgency_at_first(intact, work))
-    active, converged = np.ones((2, len(weights)), bool)
+    active, converged = np.ones(len(weights), bool), np.ones(len(weights), bool)
     for _ in range(MAX_ROUNDS):
-        before: list[Array | None] = [None] * len(
-            weights
-        )  # each severity's vectors, before its last corrections
+        # Each severity's vectors before its last corrections.
+        before: list[Array | None] = [None] * len(weights)
         stepped = active.copy()
         for _ in range(MAX_STEPS):
             pairs, rows = space.eigenpairs(weights[active]), np.flatnonzero(active).tolist()
             is_moving = tolerances.has_moved([before[row] for row in rows], pairs, STALLED)
             for row, vectors in zip(rows, pairs.vectors):
                 before[row] = vectors
-            active[rows] = is_moving & _step(space, tolerances, pairs)
+            urgency, has_grown = _step(space, tolerances, pairs)
+            active[rows] = (urgency > 1) & is_moving & has_grown
+            converged[rows] &= active[rows] | (urgency < STUCK)
             if not active.any():
                 break
         converged &= ~active
@@ -97,15 +98,15 @@ def _iterate(space: Space, tolerances: Tolerances) -> tuple[Pairs, Array]:
     return pairs, converged & ~active
 
 
-def _step(space: Space, tolerances: Tolerances, pairs: Pairs) -> Array:
-    """Add corrections for these pairs to the space. Returns (severities,) which needed them."""
+def _step(space: Space, tolerances: Tolerances, pairs: Pairs) -> tuple[Array, bool]:
+    """Add corrections for these pairs to the space. Returns (severities,) their urgency, and whether any was new."""
     corrections, work, held = _corrections(space, pairs)
     of_work, of_inside = tolerances.urgency(pairs, work), tolerances.urgency_of_inside(pairs, held)
     urgency = np.maximum(of_work, of_inside)
     has_grown = _grow(space, corrections, urgency)
     # A soft inside moves far with little work, so it needs corrections that are not tied to those of the outside.
     has_grown |= space.add_inside(held[:, of_inside > np.maximum(of_work, 1)])
-    return np.asarray((urgency.reshape(pairs.values.shape) > 1).any(1) & has_grown)
+    return urgency.reshape(pairs.values.shape).max(1), has_grown
 
 
 def _corrections(space: Space, pairs: Pairs) -> tuple[Vectors, Array, Array]:

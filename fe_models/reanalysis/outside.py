@@ -13,7 +13,7 @@ from fe_models.arrays import Array
 from fe_models.reanalysis.patch import Patch
 from fe_models.reanalysis.surroundings import Gauges, Readout, Surroundings
 
-NEW = 1e-12  # of the largest squared norm; a direction with less is rounding
+LEAST_PORT = 1e-12  # of the largest squared norm; a direction with less is rounding
 
 
 class Motions(NamedTuple):
@@ -78,7 +78,7 @@ class Outside:
         directions -= self._directions @ (self._loads.T @ directions)
         loads = surroundings.factored.inertia(directions)
         norms, axes = np.linalg.eigh(directions.T @ loads)
-        is_new = norms > NEW * norms[-1]
+        is_new = norms > LEAST_PORT * norms[-1]
         normalise = axes[:, is_new] / np.sqrt(norms[is_new])
         self._directions = np.hstack([self._directions, directions @ normalise])
         self._loads = np.hstack([self._loads, loads @ normalise])

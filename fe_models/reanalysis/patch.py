@@ -10,14 +10,15 @@ from fe_models.linalg.factored import Factored
 from fe_models.reanalysis.inside import Inside, Solve
 
 MOST_TOUCHED = 100_000  # unknowns; a larger patch is better left to the whole structure's factor
-GONE = 1e-11  # of an unknown's intact stiffness or mass; what is left below this is rounding
+# Shares of an unknown's intact stiffness. What is left below the first is rounding, and below the second much of it is.
+GONE, CANCELLED = 1e-13, 1e-5
 # The search for the inside's own modes: the widths of its blocks, the steps on each, and the highest eigenvalue
 # that is sought as a share of the block's highest, below which the block is wide enough.
 SOFT_BLOCKS, SOFT_STEPS, SOFT_REACH = (1, 6, 16, 40, 100), 3, 0.6
 
 
 class Unsuitable(Exception):
-    """The patch is too large, or its inside may be free to move."""
+    """The patch is too large, its inside may be free to move, or rounding would spoil what the change leaves of it."""
 
 
 class Patch:
@@ -29,7 +30,7 @@ class Patch:
         weights: (severities, 1 + terms) of those matrices, for the distinct severities.
         severity_of: for each of the family's severities, its position among the distinct ones.
         inside_stiffness, coupling: the intact stiffness of the inside, and sparse (border, inside) between the two.
-        lumped: (inside,) about the intact mass of each.
+        lumped: (inside,) about the intact mass of each, and no less than an even share of the whole.
     """
 
     def __init__(self, factored: Factored, change: Changes) -> None:
@@ -53,7 +54,10 @@ class Patch:
         )
         self.coupling = self.stiffness[0][self.inside :, : self.inside]
         self.inside_stiffness = self.stiffness[0][: self.inside, : self.inside]
-        self.lumped = factored.system.geometry.lumped_mass[factored.own[self.unknowns[: self.inside]]]
+        geometry, equations = factored.system.geometry, factored.own[self.unknowns[: self.inside]]
+        self.lumped = np.maximum(
+            geometry.lumped_mass[equations], geometry.mean_square[equations] * factored.system.total_mass
+        )
         distinct, self.severity_of = np.unique(change.weights[0], axis=0, return_inverse=True)
         self.weights = np.column_stack([np.ones(len(distinct)), distinct])
         nodes = factored.system.node_of[factored.own[self.unknowns[: self.inside]]]
@@ -128,11 +132,12 @@ class Patch:
         return inertia
 
     def _factored(self, weights: Array) -> Solve:
+        """Any stiffness will do for what is gone, as long as it has no mass."""
         gone = self.gone(weights)
+        if (~gone & (weights @ self._diagonals < CANCELLED * self._diagonals[0])).any():
+            raise Unsuitable
         if gone.any():
             masses = np.array([matrix.diagonal()[: self.inside][gone] for matrix in self.mass])
             if (weights @ masses > GONE * masses[0]).any():
                 raise Unsuitable
-        return self._inside.factored(
-            weights, gone * self._diagonals[0]
-        )  # any stiffness will do for what is gone
+        return self._inside.factored(weights, gone * self._diagonals[0])

@@ -15,6 +15,7 @@ from fe_models.reanalysis.outside import Motions, Outside
 # Shares of a correction's energy that are new. Below the first it is only rounding, and below the second much of it is.
 NEW, CANCELLED = 1e-8, 1e-3
 NEGLIGIBLE = 0.05  # of the allowed squared error
+UNDONE = 1e-5  # of the energies of y and of w, below which their sum is no motion
 MASSLESS = 1e-3  # of the least mass of a mode of the surroundings; a Ritz vector with less is no mode
 
 
@@ -185,7 +186,8 @@ class Space:
         shift = surroundings.values[rigid] if rigid else 0.0  # so that a free structure can be factored
         # Solved for the inverses, because corrections may have next to no mass.
         stiffness = np.tensordot(weights, self.stiffness, 1) + shift * mass
-        whitening = np.linalg.inv(np.linalg.cholesky(stiffness))
+        stiffness, kept = np.tensordot(weights, self.stiffness, 1) + shift * mass, self._independent(shift)
+        whitening = np.linalg.inv(np.linalg.cholesky(kept @ stiffness @ kept.T)) @ kept
         inverses, vectors = np.linalg.eigh(whitening @ mass @ whitening.mT)
         flexible = slice(inverses.shape[1] - rigid - 1, None, -1)
         inverses, least = inverses[:, flexible], MASSLESS / surroundings.values[-1]
@@ -199,6 +201,21 @@ class Space:
         np.put_along_axis(every, chosen, np.inf, 1)
         gaps = np.abs(every[:, None] / values[..., None] - 1).min(-1)
         return Pairs(weights, values, vectors * signs[..., None], gaps)
+
+    def _independent(self, shift: float) -> Array:
+        """(fewer or n, n) rows that span the space, without the motions in which w only undoes y.
+
+        There are such where the patch is much of the structure.
+        """
+        intact, explicit = self.stiffness[0] + shift * self.mass[0], self.surroundings.explicit
+        scales = 1 / np.sqrt(np.append(np.diag(intact)[:explicit], np.ones(len(intact) - explicit)))
+        scaled = intact * scales * scales[:, None]
+        try:
+            np.linalg.cholesky(scaled - UNDONE * np.eye(len(intact)))
+        except np.linalg.LinAlgError:
+            sizes, axes = np.linalg.eigh(scaled)
+            return np.asarray(axes[:, sizes > UNDONE].T * scales)
+        return np.eye(len(intact))
 
     def residuals(self, pairs: Pairs) -> tuple[Array, Array]:
         """The forces that are out of balance: on the rows (rows, cases), and on the modes (modes, cases)."""

@@ -18,10 +18,8 @@ from scipy.linalg import block_diag
 from fe_models.arrays import Array, Sparse
 from fe_models.linalg.lanczos import Lanczos
 
-VECTORS, VECTORS_PER_MODE = (
-    40,
-    6,
-)  # of the Lanczos run; with fewer, most patches need their remainder's inertia
+# Of the Lanczos run; with fewer, most patches need their remainder's inertia.
+VECTORS, VECTORS_PER_MODE = 40, 6
 TRIALS = 24  # random loads; the tolerances leave room for the scatter of so few
 COLUMNS = 16  # vectors that are made at once, so that no second copy of them all is needed
 RESOLVED = 0.05  # the relative residual up to which a Ritz vector stands for a mode

@@ -1,7 +1,7 @@
 """The modes of many changes of one system. Each takes the cheapest method that reaches the accuracy."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -100,20 +100,22 @@ class Reanalysis:
         is_global = least >= GENTLE
         if len(self.system.equations) >= LARGE:
             is_global = (least >= MILD) & (changes.reach > WIDESPREAD * self.system.size)
-        pending, anywhere = np.ones((2, len(changes)), bool)
-        methods = [  # the cheapest first
+        pending = np.ones(len(changes), bool)
+        methods: list[tuple[str, Callable[..., Attempts], Array | bool]] = [  # the cheapest first
             ("woodbury", self._by_woodbury, least > 0),
             ("davidson", self._by_davidson, is_global),
-            ("local", self._locally, anywhere),
+            ("local", self._locally, True),
             ("davidson", self._by_davidson, ~is_global & (least >= GENTLE)),
         ]
         for name, method, suits in methods:
             for family, found in method(tables, changes, np.flatnonzero(pending & suits), slack):
                 trusted = {
-                    (family, i): one for i, one in enumerate(found[: counts[family]]) if one is not None
+                    (family, i): one
+                    for i, one in enumerate(found[: counts[family]])
+                    if one is not None and (family, i) not in solved
                 }
                 solved |= trusted
-                pending[family] = False
+                pending[family] = any((family, i) not in solved for i in range(counts[family]))
                 self._count(name, len(trusted))
         return solved
 

@@ -18,10 +18,8 @@ VALUE, ENERGY = 2e-6, 0.004
 # the loads that are left out of a reading.
 INSIDE, LAST_STEP, READING = 2e-4, 4e-3, 7e-4
 STALLED = 1e-5  # the same for a step so small that the residual must be the inertia that is left out
-REMAINDER_VALUE, REMAINDER_SHAPE = (
-    1.5e-6,
-    5e-4,
-)  # on the eigenvalue and the shape, for what the mass of the remainder would change
+# On the eigenvalue and the shape, for what the mass of the remainder would change.
+REMAINDER_VALUE, REMAINDER_SHAPE = 1.5e-6, 5e-4
 MARGIN = 0.6  # on the last of these, where the accuracy is a bound and not a typical figure
 # Another eigenvalue magnifies an error once its relative distance is below the first of these, down to the second.
 NEAR, NEAREST = 0.15, 0.01

@@ -18,6 +18,9 @@ class Solver(ABC):
     """Turns a model and scenarios into modes. Mode positions count flexible modes from 0."""
 
     workers: int | None = None  # chunks in hand at once; by default one per core
+    is_in_process = (
+        False  # whether it holds nothing outside this process, so that a copy of that could use it
+    )
 
     def __init__(self, model: Model) -> None:
         self.model = model

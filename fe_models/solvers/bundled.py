@@ -41,6 +41,8 @@ class BuiltinSolver(Solver):
         accuracy: the share of a change of shape that reanalysis may miss. At the default, frequencies hold to 1e-6.
     """
 
+    is_in_process = True
+
     def __init__(self, model: Model, workers: int | None = None, accuracy: float = ACCURACY) -> None:
         _refuse_unsupported(model)
         check_model(model)

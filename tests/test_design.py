@@ -79,7 +79,10 @@ def test_the_search_matches_exhaustive_search(objective):
         Study.builtin("beam-clamped-pinned").changed(placement=table, sensors=[]), 4, Runner()
     )
     cost = library.objective()
-    best = min(cost.of(list(layout)) for layout in combinations(library.candidates.pool.tolist(), 4))
+    pool = library.candidates.pool
+    best = min(
+        cost.cost(list(three), pool[pool > three[-1]]).min() for three in combinations(pool[:-1].tolist(), 3)
+    )
     assert cost.of(Search(library.candidates, cost).best([[0, 1, 2, 3]], 0)) < best + np.log(1.02)
 
 

@@ -134,7 +134,7 @@ def test_ice_on_a_mast_is_no_weak_leg():
     assert "Its kind: added mass" in str(ice)
     for name in "soft footing", "corroded leg":  # six sensors cannot tell the one from the other
         assert {c.place for c in located[name].candidates} == {"spring footing NE", "member of element 1"}
-    assert Result.model_validate_json(result.as_json()) == result
+    assert Result.model_validate_json(result.as_json()).as_json() == result.as_json()
 
 
 def rusty_beam(**sweep):

@@ -188,8 +188,8 @@ def test_local_axes_and_units_of_a_universal_file(tmp_path):
         mode_n=1,
         freq=3.0,
     )
-    pyuff.UFF(str(path)).write_sets(mode, mode="add")
-    table, units = read_table(path), pyuff.UFF(str(path)).read_sets(1)["length"]
+    pyuff.UFF(str(path)).write_datasets(mode, mode="add")
+    table, units = read_table(path), pyuff.UFF(str(path)).read_datasets(1)["length"]
     assert table.sensors == ("1X",)
     assert table.shapes.ravel() == pytest.approx([-1])  # that node's x axis points along -X
     assert table.positions[0] == pytest.approx(np.array([-2.4, -0.95, 0]) / units)

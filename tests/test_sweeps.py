@@ -161,3 +161,35 @@ def test_input_past_a_limit_is_refused_within_caps_on_memory_and_time(more, argu
         command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     )
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+
+
+def test_the_command_on_copies_of_itself_gives_the_same_files(tower, tmp_path, eft_fe):
+    study = init("tower", tmp_path)
+    study.write_text(study.read_text().replace('patch = "member"', 'patch = "element"\nlosses = [0.2, 0.6]'))
+    for workers in 1, 2:
+        eft_fe("sweep", study, "-o", f"on {workers}", "--workers", workers)
+    assert files(tmp_path / "on 1") == files(tmp_path / "on 2")
+    assert files(tmp_path / "on 2").keys() == tower[1].keys()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="copies of the process are made on Linux alone")
+def test_copies_work_in_order_and_pass_on_what_they_raise():
+    script = """
+import os
+from eft_fe_plugin.core.errors import NothingToTest
+from fe_models import processes
+
+def work(number):
+    if number == 50:
+        raise NothingToTest("no shape")
+    return number, os.getpid()
+
+with processes.allowed():
+    numbers, ids = zip(*processes.spread(work, range(20), 2))
+    assert numbers == tuple(range(20)) and os.getpid() not in ids
+    try:
+        list(processes.spread(work, range(60), 2))
+    except NothingToTest as error:
+        print(error.remark.worded())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "no shape"

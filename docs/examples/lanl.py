@@ -62,11 +62,13 @@ def identify(force, accelerations):
     hertz, cross = signal.csd(force, accelerations, RATE, nperseg=1024)
     response = cross / signal.welch(force, RATE, nperseg=1024)[1]
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        model = EMA.Model(response, hertz, lower=22, upper=95, pol_order_high=16, frf_form="accelerance")
+        model = EMA.Model(
+            response, hertz, freq_lower=22, freq_upper=hertz[-1], pol_order_high=16, frf_form="accelerance"
+        )
         model.get_poles(show_progress=False)
         model.select_closest_poles(peaks(hertz, response), f_window=4)
         model.get_constants(whose_poles="own", FRF_ind="all")
-    return model.A.T, np.asarray(model.nat_freq)
+    return model.A.T, np.asarray(model.natural_freq)
 
 
 def peaks(hertz, response):

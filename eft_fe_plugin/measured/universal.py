@@ -51,9 +51,9 @@ def _datasets(path: Path) -> Datasets:
     datasets: Datasets = defaultdict(list)
     try:
         file = pyuff.UFF(str(path))
-        for index, kind in enumerate(file.get_set_types()):
+        for index, kind in enumerate(file.get_dataset_types()):
             if kind in (15, 18, 55, 164, 2411, 2420):
-                datasets[int(kind)].append(file.read_sets(index))
+                datasets[int(kind)].append(file.read_datasets(index))
     except Exception as error:  # pyuff raises the base class
         raise InputError(
             f"pyuff cannot read it ({error}); export it again as a text universal file"

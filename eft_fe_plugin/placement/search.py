@@ -7,11 +7,12 @@ from eft_fe_plugin.placement.classical import grown
 from eft_fe_plugin.placement.objective import Objective
 from fe_models.arrays import Array
 from fe_models.model.patches import equal_parts
-from fe_models.processes import spread
+from fe_models.processes import can_copy, spread
 
 # Values of the objective that the random starts may compute in one pass. On plates, panels, towers and beams, fifteen
 # times as many, with five times the candidates to jump to, lower the detectable loss by less than 2% of itself.
 EFFORT = 2e7
+OVERHEAD = 50_000  # values that take as long as the handling of one step; on fewer, threads gain nothing
 # How many candidates a sensor may jump to, and how many values their changes may have in all.
 COARSE, COARSE_VALUES = (100, 300), 1.5e5
 
@@ -35,6 +36,11 @@ class Search:
             liveliest = np.array([part[int(motion[part].argmax())] for part in parts])
             is_coarse: Array = np.isin(candidates.nodes[pool], candidates.nodes[liveliest])
             self.coarse = pool[is_coarse]
+
+    @property
+    def _values(self) -> int:
+        """Of the objective, in one step of one sensor."""
+        return int(len(self.coarse) * self.objective.changes[0].size)
 
     def _moves(self, sensor: int) -> Array:
         pool = self.candidates.pool
@@ -71,8 +77,7 @@ class Search:
         count, rng, fixed = len(starts[0]), np.random.default_rng(seed), len(self.candidates.kept)
         work = (
             count
-            * len(self.coarse)
-            * self.objective.changes[0].size
+            * (self._values + OVERHEAD)
             * (count if self.objective.table.objective == "one-fails" else 1)
         )
         tries = int(np.clip(EFFORT / work / 4, 0, 40))
@@ -101,7 +106,7 @@ class Search:
                     self.improved(start, smooth=True, passes=3) if smooth_first else start
                 ),
                 starts,
-                self.workers,
+                self.workers if self._values > OVERHEAD or can_copy() else 1,
             )
         )
 

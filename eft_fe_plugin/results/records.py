@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from math import isnan
+from operator import not_
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from fe_models.arrays import Array
 
@@ -110,7 +111,7 @@ class Candidate(Record):
     centre: Point
     probability: float
     loss: float
-    causes: Sequence[Cause] = ()
+    causes: Sequence[Cause] = Field((), exclude_if=not_)
 
     @property
     def where(self) -> str:
@@ -133,7 +134,7 @@ class Location(Record):
     share: float
     candidates: list[Candidate]
     modes_left_out: Sequence[int] = ()
-    kinds: Mapping[str, float] = {}
+    kinds: Mapping[str, float] = Field({}, exclude_if=not_)
 
     @property
     def joints(self) -> list[tuple[Point, float]]:

@@ -47,12 +47,8 @@ def timed(python, *arguments):
     return tuple(map(float, subprocess.check_output(words, cwd=FOLDER).split()))
 
 
-def compare(label, *arguments, repeats=1):
-    turns = [
-        [timed(python, *arguments)[0] for python in (released_python(), sys.executable)]
-        for _ in range(repeats)
-    ]
-    before, now = np.min(turns, axis=0)
+def compare(label, *arguments):
+    before, now = (timed(python, *arguments)[0] for python in (released_python(), sys.executable))
     print(f"| {label} | {before:.1f} | {now:.1f} | {before / now:.1f} |", flush=True)
 
 
@@ -104,7 +100,7 @@ def chosen(*names):
 
 def builtin():
     for name in chosen("frame", "spar", "beam-pinned", "panel", "tower"):
-        compare(f"`run {name}`", "run", name, repeats=2)
+        compare(f"`run {name}`", "run", name)
 
 
 def models():

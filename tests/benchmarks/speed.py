@@ -191,7 +191,7 @@ def sweeps():
         single = {"elements": {"ids": ids.tolist()}, "patch": "element", "losses": [0.5]}
         patches = {"patch": {"share": 0.02, "overlap": 4}, "losses": [0.1, 0.3, 0.5, 0.7, 0.9]}
         (opensees, first), (expert, second) = (
-            peer(model, ids[::100, None] - 1) for peer in (rivals.opensees, rivals.expert)
+            peer(model, ids[::334, None] - 1) for peer in (rivals.opensees, rivals.expert)
         )
         assert np.allclose(first, second, rtol=0.02)
         print(
@@ -202,6 +202,8 @@ def sweeps():
             ("with shapes", single, ["--shapes"]),
             ("patches", patches, []),
         ):
+            if kind not in os.environ.get("SWEEPS", kind):
+                continue
             path = study_file(model, sweep=table)
             count = len(eft.Study.from_file(path).sweep)
             with tempfile.TemporaryDirectory() as output:

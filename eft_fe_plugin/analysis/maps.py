@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eft_fe_plugin.analysis.power import loss_of, power_curve, smallest_log_odds
-from eft_fe_plugin.analysis.trials import DAMAGED, FEWEST, Trials, shifts
+from eft_fe_plugin.analysis.trials import FEWEST, Trials, shifts
 from eft_fe_plugin.results.curves import PowerCurve, Rates, log_odds, weighted_quantile
 from eft_fe_plugin.results.drawing import detection_array
 from eft_fe_plugin.results.records import or_none
@@ -23,7 +23,8 @@ from fe_models.arrays import Array
 
 MOST_COUNTED = 300  # places; in a finer sweep, the others go by the counted ones whose changes are most alike
 ALIKE = 3  # how many of those
-SEARCH = (600, DAMAGED)  # observations of each place in each step towards its smallest loss
+# Observations of each place in each step towards its smallest loss. A rate of 90% scatters less than one of 50%.
+SEARCH = 400, 1600
 # A non-centrality this many times what is needed, or a share this small of it, is not counted.
 BEYOND_DOUBT = 50
 LOW, HIGH = 0.04, 0.99  # beyond these, a counted rate says little about the size of a change
@@ -169,7 +170,9 @@ def _count(trials: Trials, states: Aligned, index: Array, estimate: Array, power
     rates[:, in_doubt] = trials.rates(states.rows(index.ravel()[in_doubt]), FEWEST, purpose=8)
     seldom = np.maximum(rates[0], expected.rate.ravel()) < LOW
     rates[:, seldom] = np.reshape(expected, (3, -1))[:, seldom]
-    undecided = ~seldom & (rates[0] < 1)
+    undecided = (
+        ~seldom & (rates[0] < 1) & (trials.effort == 1)
+    )  # with fewer fits, their own scatter outweighs the look's
     rates[:, undecided] = trials.rates(states.rows(index.ravel()[undecided]))
     return Rates(*rates.reshape(3, *index.shape))
 
@@ -211,7 +214,7 @@ class _Search:
         )
         slope = np.clip(np.nan_to_num(rise, nan=2.0), 0.5, 3.0)  # of log non-centrality; 2 for a small loss
         odds[places] = np.clip(odds[places], *bounds)
-        for step, observations in enumerate(SEARCH):
+        for step, observations in enumerate(SEARCH if self.trials.effort == 1 else SEARCH[1:]):
             found = self.trials.rates(
                 self._between(places, odds[places], above), observations, purpose=9 + step
             )

@@ -30,6 +30,7 @@ FEWEST = 200  # observations of a state, however many states there are
 WORTH_THREADS = 15_000  # values of shapes for one fit; on fewer, threads only wait for Python's lock
 WORTH_SUMS, DRAWS = 24, 50  # states from which `superposition` saves time, and its least draws for each fit
 WORTH_COPIES = 60  # fits, or counts of that size, which repay the start of copies of the process
+FEWEST_SUMMED = 30  # fits in a rough count by superposition
 BUDGET = 3e7  # values of shapes in one count
 
 
@@ -113,8 +114,9 @@ class Trials:
         states = self.instrument.groups.aligned(states) if isinstance(states, States) else states
         each = states if isinstance(states, list) else [states] * len(self.detectors)
         rates, is_linear = np.empty((3, each[0].states)), np.zeros(each[0].states, bool)
-        if each[0].states >= WORTH_SUMS and self._superposed:
-            is_linear = adds_up([fit.detector for fit in self._superposed], self.instrument, each)
+        if each[0].states >= WORTH_SUMS and self._plain_fits:
+            is_linear = adds_up(self._plain_fits, self.instrument, each)
+            is_linear &= 2 * is_linear.sum() > len(is_linear)  # or the sums would not repay their preparation
         for rows, count in (is_linear, self._summed), (~is_linear, self._observed):
             if rows.any():
                 rates[:, rows] = count([own.rows(rows) for own in each], wanted, purpose)
@@ -140,7 +142,7 @@ class Trials:
 
     def _summed(self, each: list[Aligned], wanted: int, purpose: int) -> Rates:
         """A rough count takes fewer fits, as each brings many draws for nothing."""
-        fits = self._superposed[: max(2, int(len(self._superposed) * min(1, np.sqrt(wanted / DAMAGED))))]
+        fits = self._superposed[: max(FEWEST_SUMMED, int(len(self._superposed) * np.sqrt(wanted / DAMAGED)))]
         rates = [
             (fit.scores(self.instrument, own) > fit.detector.threshold).mean(1)
             for fit, own in zip(fits, each)
@@ -148,11 +150,17 @@ class Trials:
         return Rates.of(np.array(rates), len(fits[0].healthy))
 
     @cached_property
+    def _plain_fits(self) -> list[EftDetector]:
+        """The fits, if their scores are the squared lengths of their residuals."""
+        return [fit for fit in self.detectors if isinstance(fit, EftDetector) and fit.signatures is None]
+
+    @cached_property
     def _superposed(self) -> list[Superposed]:
-        """Each fit, if its score is the squared length of its residual."""
-        fits = [fit for fit in self.detectors if isinstance(fit, EftDetector) and fit.signatures is None]
         draws = max(DRAWS, DAMAGED // len(self.detectors))
-        return [Superposed.of(fit, self.instrument, draws, self.rng(13, i)) for i, fit in enumerate(fits)]
+        return [
+            Superposed.of(fit, self.instrument, draws, self.rng(13, i))
+            for i, fit in enumerate(self._plain_fits)
+        ]
 
     def non_centrality(self, states: Aligned) -> Array:
         """(states,) the squared length of each change, in units of the healthy scatter."""

@@ -49,9 +49,17 @@ class Cluster:
             weights = 1 / ((across**2).sum(-1, keepdims=True) + 1e-12)
         gram = along.mT @ (along * weights)
         gram += (1e-12 * np.einsum("nii->n", gram)[:, None, None] + 1e-30) * np.eye(rank)
-        tangent = np.linalg.solve(gram, along.mT @ (across * weights))
+        tangent = _inverse(gram) @ (along.mT @ (across * weights))
         # The sine, as for one mode.
-        return np.asarray(tangent / np.sqrt(1 + (tangent**2).sum(-1, keepdims=True)))
+        return np.asarray(tangent / np.sqrt(1 + np.einsum("nrs,nrs->nr", tangent, tangent))[..., None])
+
+
+def _inverse(gram: Array) -> Array:
+    """Of symmetric (observations, rank, rank). Pairs are the commonest clusters, and have a quick closed form."""
+    if gram.shape[-1] != 2:
+        return np.linalg.inv(gram)
+    determinant = gram[:, 0, 0] * gram[:, 1, 1] - gram[:, 0, 1] ** 2
+    return np.asarray(gram[:, ::-1, ::-1] * [[1, -1], [-1, 1]] / determinant[:, None, None])
 
 
 @dataclass(frozen=True)
@@ -130,7 +138,8 @@ class Features:
     def of(self, observed: Observations) -> tuple[Array, Array]:
         """Features (observations, features) of paired modes, and a mask of those that are missing."""
         shapes, gaps = observed.shapes, np.isnan(observed.shapes)
-        gaps |= (gaps | (shapes == 0)).all(-1, keepdims=True)  # a mode of zeros was not identified
+        if not shapes.all() or gaps.any():
+            gaps |= (gaps | (shapes == 0)).all(-1, keepdims=True)  # a mode of zeros was not identified
         unit = unit_shapes(self._filled(shapes, gaps) if gaps.any() else shapes)
         values = [cluster.deviation(unit).reshape(len(unit), -1) for cluster in self.clusters]
         missing = [np.tile(gaps[:, cluster.modes].any(1), len(cluster.basis)) for cluster in self.clusters]
@@ -146,7 +155,8 @@ class Features:
         misfit = np.full((len(unit), len(self.frequencies), unit.shape[1]), NEUTRAL_MISFIT)
         gaps = np.isnan(observed.shapes)
         for cluster in self.clusters:
-            mac = ((unit.reshape(-1, self.sensors) @ cluster.basis.T) ** 2).sum(-1).reshape(len(unit), -1)
+            along = unit.reshape(-1, self.sensors) @ cluster.basis.T
+            mac = np.einsum("nr,nr->n", along, along).reshape(len(unit), -1)
             if gaps.any() and len(cluster.basis) == 1:
                 mac /= np.maximum(~gaps @ cluster.basis[0] ** 2, 1e-12)  # on the sensors that are there
             misfit[:, cluster.modes] = 1 - mac[:, None]

@@ -141,9 +141,8 @@ def kinds(places=12):
         solver, probes = BuiltinSolver(model), Probes.at(rng.choice(model.mesh.nodes_of(model.present), 20))
         intact = solver.baseline(4).at(modes, probes)
         for kind in "stiffness", *others, "removal":
-            sweep = Study.from_dict(
-                {"sweep": {"kind": "stiffness" if kind == "removal" else kind}}, model
-            ).sweep
+            table = {"removal": {}, "crack": {"kind": kind, "face": "+z"}}.get(kind, {"kind": kind})
+            sweep = Study.from_dict({"sweep": table}, model).sweep
             some = [
                 sweep.places[i]
                 for i in rng.choice(len(sweep.places), places, replace=len(sweep.places) < places)

@@ -67,7 +67,7 @@ class Folder:
         """Refuse if a file that matches one of these names may not be replaced."""
         present = os.listdir(self.path)
         self._check_names(
-            name for pattern in patterns for name in present if fnmatch(name, self.name_of(pattern))
+            name for pattern in map(self.name_of, patterns) for name in present if fnmatch(name, pattern)
         )
 
     def check_room(self, size: int, what: str) -> None:

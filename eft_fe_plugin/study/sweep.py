@@ -161,9 +161,10 @@ def places_of(model: Model, table: SweepTable) -> tuple[list[Place], str]:
     if table.kind == JOINT:
         return joints_of(model), "one joint"
     kind = SWEPT_KINDS[table.kind]
-    if not (model.present & kind.suits(model)).any():
+    suited = model.present & kind.suits(model)
+    if not suited.any():
         raise InputError(f"the model has no {kind.noun}; choose another kind")
-    rows = table.elements.selector.elements(model.mesh, model.present & kind.suits(model), kind.noun)
+    rows = table.elements.selector.elements(model.mesh, suited, kind.noun)
     places, size = _patches(model, rows, table.patch or Patch(), kind.own_patches or "patch")
     option = getattr(table, kind.key) if kind.key else None
     return [replace(place, kind=table.kind, option=option) for place in places], size + kind.wording

@@ -60,7 +60,7 @@ class Patch:
         )
         distinct, self.severity_of = np.unique(change.weights[0], axis=0, return_inverse=True)
         self.weights = np.column_stack([np.ones(len(distinct)), distinct])
-        nodes = factored.system.node_of[factored.own[self.unknowns[: self.inside]]]
+        nodes = factored.system.node_of[equations]
         self._inside = Inside([matrix[: self.inside] for matrix in self.stiffness], nodes)
         self._is_stiff = np.array([matrix.nnz > 0 for matrix in self.stiffness])
         self._diagonals = np.array([matrix.diagonal()[: self.inside] for matrix in self.stiffness])

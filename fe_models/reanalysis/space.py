@@ -186,7 +186,7 @@ class Space:
         shift = surroundings.values[rigid] if rigid else 0.0  # so that a free structure can be factored
         # Solved for the inverses, because corrections may have next to no mass.
         stiffness = np.tensordot(weights, self.stiffness, 1) + shift * mass
-        stiffness, kept = np.tensordot(weights, self.stiffness, 1) + shift * mass, self._independent(shift)
+        kept = self._independent(shift)
         whitening = np.linalg.inv(np.linalg.cholesky(kept @ stiffness @ kept.T)) @ kept
         inverses, vectors = np.linalg.eigh(whitening @ mass @ whitening.mT)
         flexible = slice(inverses.shape[1] - rigid - 1, None, -1)
